@@ -1,0 +1,35 @@
+"""Gymnasium agents from photonic reinforcement learning, with Stable-Baselines3's API."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from pbrl_gym.envs import register_bandit
+from pbrl_gym.version import __version__
+
+if TYPE_CHECKING:
+    from pbrl_gym.agents import CVQNN, PBRL, UCB, Agent, QLearning, Thompson, TugOfWar
+
+__all__ = [
+    "CVQNN",
+    "PBRL",
+    "UCB",
+    "Agent",
+    "QLearning",
+    "Thompson",
+    "TugOfWar",
+    "__version__",
+    "register_bandit",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Agents load on first use, so that the command line's help does not wait for numba.
+    if name in ("sources", "wrappers", "agents", "experiments"):
+        return importlib.import_module(f"pbrl_gym.{name}")
+    if name in __all__:
+        return getattr(importlib.import_module("pbrl_gym.agents"), name)
+    raise AttributeError(f"module 'pbrl_gym' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
