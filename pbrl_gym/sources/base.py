@@ -1,0 +1,121 @@
+"""What every source is: a numbered series of traces, read as one stream."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from pbrl_gym import checks
+
+LOWEST, HIGHEST, CENTRE = -127, 128, 0.5
+LEVELS = np.arange(LOWEST, HIGHEST + 1)
+TRACES = 32
+"""The number of independent traces that a many-round study draws on."""
+MAX_SAMPLES = 1_000_000_000
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+def quantise(scores: np.ndarray, std: float) -> np.ndarray:
+    """Values of zero mean and unit variance as an 8-bit oscilloscope's levels."""
+    return np.clip(np.ceil(scores * std), LOWEST, HIGHEST).astype(np.int16)
+
+
+def check_std(std: Any) -> float:
+    """A source's standard deviation, in levels."""
+    return checks.number("std", std, 1, HIGHEST)
+
+
+def check_source(source: Any) -> "Source":
+    """Return `source` if it is one."""
+    if not isinstance(source, Source):
+        raise TypeError(
+            "source must be an instance from pbrl_gym.sources, such as LaserChaos() or "
+            f"Recording(values), not {source!r:.60}"
+        )
+    return source
+
+
+def samples_per_decision(actions: int) -> int:
+    """The depth of a binary tree over the actions: one sample is compared at each level."""
+    return max(1, (actions - 1).bit_length())
+
+
+class Source(ABC):
+    """A signal in levels from -127 to 128, centred on 0.5."""
+
+    std: float
+    """The standard deviation in levels, before clipping."""
+    length: int
+    """Samples in each trace."""
+    family: str
+    """The row of the PBRL paper's table 1 that applies: "chaos", "normal" or "uniform"."""
+
+    @abstractmethod
+    def trace(self, index: int) -> np.ndarray:
+        """Trace number `index` (any non-negative integer) as `length` int16 levels."""
+
+    @abstractmethod
+    def arguments(self) -> dict[str, Any]:
+        """The keywords that build this source again."""
+
+    @property
+    def bank_length(self) -> int:
+        """How many samples a many-round study draws on."""
+        return TRACES * self.length
+
+    @property
+    def period(self) -> int | None:
+        """The samples after which the signal is reused, or None if it never is."""
+        return None
+
+    def distribution(self) -> np.ndarray:
+        """The probability of each of the 256 levels, lowest first."""
+        return np.bincount(self.trace(0) - LOWEST, minlength=len(LEVELS)) / self.length
+
+    def sample(self, n: int, seed: int = 0) -> np.ndarray:
+        """`n` successive int16 levels: those that an agent with this seed would read."""
+        n = checks.count("n", n, 0, MAX_SAMPLES)
+        return Stream(self, checks.count("seed", seed)).rows(0, n)[:, 0]
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={value!r}" for name, value in self.arguments().items())
+        return f"{type(self).__name__}({listed})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and repr(other) == repr(self)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+
+class Stream:
+    """A source's traces end to end from the place that `seed` picks, `width` levels to a row.
+
+    A row serves one decision. Its columns are read far apart, because neighbouring samples of a
+    laser are anticorrelated and would bias a tree of comparisons towards its middle actions.
+    """
+
+    def __init__(self, source: Source, seed: int, width: int = 1) -> None:
+        self.source, self.seed, self.width = source, seed, width
+        first = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+        offset = (seed * _GOLDEN % 2**64) * source.length >> 64
+        gap = (2**40 + 3) * source.length + source.length // width
+        self._starts = [first * source.length + offset + column * gap for column in range(width)]
+        self._held: dict[int, tuple[int, np.ndarray]] = {}
+
+    def rows(self, start: int, count: int) -> np.ndarray:
+        """Rows `start` to `start + count`, as a (count, width) int16 array."""
+        rows = np.empty((count, self.width), np.int16)
+        for column, origin in enumerate(self._starts):
+            done = 0
+            while done < count:
+                index, offset = divmod(origin + start + done, self.source.length)
+                if column not in self._held or self._held[column][0] != index:
+                    self._held[column] = index, self.source.trace(index)
+                piece = self._held[column][1][offset : offset + count - done]
+                rows[done : done + len(piece), column] = piece
+                done += len(piece)
+        return rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream, (self.source, self.seed, self.width)

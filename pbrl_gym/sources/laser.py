@@ -1,0 +1,89 @@
+"""Simulated laser chaos, read from a bank of traces that is integrated once."""
+
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from pbrl_gym import checks
+from pbrl_gym.compiling import digest
+from pbrl_gym.files import atomic
+from pbrl_gym.sources.base import TRACES, Source, check_std, quantise
+from pbrl_gym.sources.lang_kobayashi import SAMPLE_PS, detect, intensity
+
+TRACE_SAMPLES = 2**20
+_WARM_UP_SAMPLES = 50_000  # 0.5 µs
+_UNIT = 2048  # the bank's integers to a standard deviation
+_unsaved: list[np.ndarray] = []
+
+
+class LaserChaos(Source):
+    """The intensity of a simulated chaotic laser (Lang-Kobayashi equations).
+
+    Args:
+        interval_ps: Picoseconds between samples, a multiple of 10. Successive samples are most
+            anticorrelated at 50.
+        std: The standard deviation in levels.
+    """
+
+    family = "chaos"
+
+    def __init__(self, interval_ps: int = 50, *, std: float = 27.0) -> None:
+        self.interval_ps = checks.count("interval_ps", interval_ps, SAMPLE_PS, 10_000)
+        self._stride, rest = divmod(self.interval_ps, SAMPLE_PS)
+        if rest:
+            raise ValueError(f"interval_ps must be a multiple of {SAMPLE_PS}, not {interval_ps}")
+        self.std = check_std(std)
+        self.length = TRACE_SAMPLES // self._stride
+
+    def trace(self, index: int) -> np.ndarray:
+        passes, number = divmod(index, TRACES)
+        raw = np.asarray(bank()[number, passes % self._stride :: self._stride][: self.length])
+        return _levels(self.std).take(raw.view(np.uint16))
+
+    @property
+    def period(self) -> int:
+        return self.bank_length
+
+    def arguments(self) -> dict[str, Any]:
+        return {"interval_ps": self.interval_ps, "std": self.std}
+
+
+def integrate_bank() -> np.ndarray:
+    """Independent traces at 10 ps, (32, 2**20), as int16 in 2048ths of a standard deviation."""
+    fields = np.linspace(0.05, 0.15, TRACES).astype(complex)
+    raw = intensity(fields, _WARM_UP_SAMPLES + TRACE_SAMPLES)
+    traces = np.empty((TRACES, TRACE_SAMPLES), np.int16)
+    for trace, laser in zip(traces, raw.T, strict=True):
+        signal = detect(laser)[_WARM_UP_SAMPLES:]
+        trace[:] = np.floor(signal * (_UNIT / signal.std()))
+    return traces
+
+
+def bank() -> np.ndarray:
+    """The bank, mapped from the user's cache, or held in memory if that cannot be written."""
+    if _unsaved:
+        return _unsaved[0]
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(_bank_path(), mmap_mode="r")
+    traces = integrate_bank()
+    try:
+        with atomic(_bank_path()) as file:
+            np.save(file, traces)
+    except OSError:
+        _unsaved.append(traces)
+    return traces
+
+
+@cache
+def _bank_path() -> Path:
+    return platformdirs.user_cache_path("pbrl-gym") / f"laser-{digest(integrate_bank)}.npy"
+
+
+@lru_cache(8)
+def _levels(std: float) -> np.ndarray:
+    """The level for each of the bank's integers, indexed by its bits."""
+    return quantise((np.arange(2**16, dtype=np.uint16).view(np.int16) + 0.5) / _UNIT, std)

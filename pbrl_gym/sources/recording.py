@@ -1,0 +1,103 @@
+"""A user's own measured signal."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pbrl_gym import checks
+from pbrl_gym.sources.base import Source, check_std, quantise
+
+MAX_LENGTH = 100_000_000
+
+
+class Recording(Source):
+    """A measured signal, centred and scaled to `std` levels, and reused when it runs out.
+
+    Args:
+        values: The samples, in any unit.
+        interval: Seconds between samples, if known.
+        std: The standard deviation in levels.
+    """
+
+    family = "chaos"
+
+    def __init__(self, values: Any, interval: float | None = None, *, std: float = 27.0) -> None:
+        self.values = _checked(values)
+        self.interval = (
+            None if interval is None else checks.number("interval", interval, 0, strict=True)
+        )
+        self.std = check_std(std)
+        self.length = len(self.values)
+
+    def at(self, interval_ps: float) -> "Recording":
+        """This recording sampled every `interval_ps`, a whole multiple of its own interval."""
+        wanted = checks.number("interval_ps", interval_ps, 0, strict=True)
+        if self.interval is None:
+            raise ValueError(
+                "this recording has no interval: give it one with "
+                "Recording(recording.values, interval=seconds)"
+            )
+        own = self.interval * 1e12
+        stride = max(1, round(wanted / own))
+        if abs(stride * own - wanted) > 1e-3 * own:
+            raise ValueError(
+                f"interval_ps={wanted:g} is not a multiple of the recording's {own:g} ps: "
+                f"the nearest is {stride * own:g}"
+            )
+        return Recording(self.values[::stride], self.interval * stride, std=self.std)
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        scores = self.values / np.abs(self.values).max()  # no unit can overflow the variance
+        scores -= scores.mean()
+        return quantise(scores, self.std / scores.std())
+
+    @cached_property
+    def _checksum(self) -> str:
+        return hashlib.sha256(self.values.data).hexdigest()[:12]
+
+    def trace(self, index: int) -> np.ndarray:
+        return self._levels
+
+    @property
+    def bank_length(self) -> int:
+        return self.length
+
+    @property
+    def period(self) -> int:
+        return self.length
+
+    def arguments(self) -> dict[str, Any]:
+        return {"values": self.values, "interval": self.interval, "std": self.std}
+
+    def __repr__(self) -> str:
+        return (
+            f"Recording(<{self.length} samples, sha256 {self._checksum}>, "
+            f"interval={self.interval!r}, std={self.std!r})"
+        )
+
+
+def _checked(values: Any) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind not in "iufb":
+        raise TypeError(
+            f"a recording must be an array of real numbers, not {array.dtype}; "
+            "to read a file, use Recording.from_file(path)"
+        )
+    if array.size < 2 or max(array.shape) != array.size:
+        raise ValueError(
+            f"a recording must be one channel of two or more samples, not shape {array.shape}"
+        )
+    checks.count("the recording's number of samples", array.size, 2, MAX_LENGTH)
+    array = np.array(array, float).ravel()
+    finite = np.isfinite(array)
+    if not finite.all():
+        place = int(finite.argmin())
+        shown = "NaN" if np.isnan(array[place]) else "infinite"
+        raise ValueError(f"the recording is {shown} at index {place}")
+    if array.min() == array.max():
+        raise ValueError(f"the recording is constant: every sample is {array[0]:g}")
+    array.flags.writeable = False
+    return array
