@@ -1,0 +1,147 @@
+"""One training step, and the compiled loop around it. Both engines run `_tick`."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pbrl_gym.engine.learner import absorb, decide, is_valid, locate
+from pbrl_gym.engine.rule import Step, Turn
+from pbrl_gym.engine.twins.base import observe
+from pbrl_gym.grid import Grid
+from pbrl_gym.sources.base import HIGHEST
+
+# What the environment has just done.
+IDLE, STARTED, STEPPED = range(3)
+# What a tick gives when it does not give an action.
+CONTINUES, ENDED, BAD_OBSERVATION, BAD_REWARD, LONG_EPISODE = range(-1, -6, -1)
+# Entries of `Progress.counts`.
+STEPS, POSITION, FIRST_ROW, LOGGED, ACTIONS = range(5)
+# Rows of `Progress.episodes`.
+STATE, ACTION, LENGTH, RETURN = range(4)
+
+# `Learner.compile` and the twin fill these in.
+Memory: Any = None
+World: Any = None
+twin_reset: Any = None
+twin_step: Any = None
+ONE_STEP = CHANNEL = False
+
+
+class Progress(NamedTuple):
+    """Where training has got to. Kernels keep it, so an interrupt cannot leave it half written."""
+
+    counts: np.ndarray
+    """Steps; decisions made so far; the one that `signal` starts at; episodes in `log`; actions."""
+    episodes: np.ndarray
+    """(4, slots): each running episode's state, last action, length and return."""
+    log: np.ndarray
+    """(episodes, 2): the return and length of those finished since the last flush."""
+    observations: np.ndarray
+    limits: np.ndarray
+    signal: np.ndarray
+    random: np.ndarray
+
+
+def _tick(
+    memory: Any, grid: Grid, at: Progress, slot: int, event: int, outcome: Any, act: bool
+) -> int:
+    """Take in the slot's observation, learn from the step, and choose the next action if `act`."""
+    counts, episodes = at.counts, at.episodes
+    turn = Turn(0, slot, at.random, at.signal, 0)
+    state = int(episodes[STATE, slot])
+    if event != IDLE:
+        if not is_valid(at.limits, at.observations, slot):
+            return BAD_OBSERVATION
+        reward, terminated, truncated = outcome
+        if event == STEPPED and not math.isfinite(reward):
+            return BAD_REWARD
+        if event == STEPPED and ONE_STEP and not (terminated or truncated):
+            return LONG_EPISODE
+        before, state = state, locate(memory, grid, turn, at.observations, True)
+        episodes[STATE, slot] = state
+        if event == STARTED:
+            episodes[LENGTH, slot] = episodes[RETURN, slot] = 0
+        else:
+            action, t = int(episodes[ACTION, slot]), int(episodes[LENGTH, slot])
+            absorb(memory, turn, Step(before, action, reward, state, terminated, truncated, t))
+            counts[STEPS] += 1
+            episodes[LENGTH, slot] += 1
+            episodes[RETURN, slot] += reward
+            if terminated or truncated:
+                at.log[counts[LOGGED], 0] = episodes[RETURN, slot]
+                at.log[counts[LOGGED], 1] = episodes[LENGTH, slot]
+                counts[LOGGED] += 1
+                return ENDED
+    if not act:
+        return CONTINUES
+    turn = Turn(0, slot, at.random, at.signal, counts[POSITION] - counts[FIRST_ROW])
+    action = decide(memory, turn, state, counts[ACTIONS])
+    episodes[ACTION, slot] = action
+    counts[POSITION] += 1
+    return action
+
+
+def read_channel(observations: np.ndarray, slot: int, signal: np.ndarray, row: int) -> None:
+    """Turn the entropy at the foot of the slot's observation back into a row of levels."""
+    first = observations.shape[0] - signal.shape[1]
+    for depth in range(signal.shape[1]):
+        signal[row, depth] = np.rint(observations[first + depth, slot] * HIGHEST)
+
+
+def _python_tick(arrays: Any, slot: int, event: int, outcome: Any, act: bool) -> int:
+    at = Progress(*arrays[2])
+    if CHANNEL and act:
+        read_channel(at.observations, slot, at.signal, at.counts[POSITION] - at.counts[FIRST_ROW])
+    return _tick(Memory(*arrays[0]), Grid(*arrays[1]), at, slot, event, outcome, act)
+
+
+def tick(
+    arrays: Any, event: int, reward: float, terminated: bool, truncated: bool, act: bool
+) -> int:
+    """The Python loop's one call for each step."""
+    return _python_tick(arrays, 0, event, (reward, terminated, truncated), act)
+
+
+def tick_all(arrays: Any, board: np.ndarray, act: bool) -> int:
+    """A tick for each slot of a vector environment; gives the first slot at fault, or -1.
+
+    The rows of `board` are each slot's event (negative to skip it), reward, termination and
+    truncation, and then the tick's result.
+    """
+    for slot in range(board.shape[1]):
+        if board[0, slot] >= 0:
+            outcome = board[1, slot], board[2, slot] != 0, board[3, slot] != 0
+            board[4, slot] = _python_tick(arrays, slot, int(board[0, slot]), outcome, act)
+            if board[4, slot] < ENDED:
+                return slot
+    return -1
+
+
+def run_twin(
+    arrays: Any, stage: Any, clock: np.ndarray, started: bool, steps: int, episodes: int
+) -> int:
+    """Train on a twin until `steps` are taken or `episodes` are in the log.
+
+    `clock` holds the time limit, the steps into the episode, and the last action. `started` says
+    that the environment has just been reset. Gives the last tick's result.
+    """
+    memory, grid, at = Memory(*arrays[0]), Grid(*arrays[1]), Progress(*arrays[2])
+    world, view, raw = World(*stage[0]), Grid(*stage[1]), stage[2]
+    shown = at.observations[: at.observations.shape[0] - stage[3]]
+    event, outcome = STARTED if started else IDLE, (0.0, False, False)
+    while True:
+        result = _tick(memory, grid, at, 0, event, outcome, steps > 0)
+        if result == ENDED and steps > 0 and at.counts[LOGGED] < episodes:
+            twin_reset(world, 0, raw)
+            observe(view, raw, shown, 0)
+            event, clock[1] = STARTED, 0
+        elif result < 0:
+            return result
+        else:
+            reward, terminated = twin_step(world, 0, result, raw, True)
+            observe(view, raw, shown, 0)
+            steps -= 1
+            clock[1] += 1
+            clock[2] = result
+            event, outcome = STEPPED, (reward, terminated, clock[1] >= clock[0])

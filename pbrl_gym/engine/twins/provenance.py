@@ -1,0 +1,91 @@
+"""Proof that the code an environment runs is the code that its twin was checked against.
+
+The proof is a hash of the syntax of that code, without docstrings or annotations. A Gymnasium
+release that changes it runs in Python until the twin tests pass on it and its hash is added here.
+"""
+
+import ast
+import hashlib
+import inspect
+import sys
+import textwrap
+from collections.abc import Iterator
+from functools import cache
+from types import CodeType
+from typing import Any
+
+from pbrl_gym.engine.twins.base import NoTwin
+
+_TOY_TEXT = ("step", "reset", "categorical_sample")
+# For each class: the methods and module-level functions behind its steps, and their hashes in
+# Gymnasium 1.3 and 1.4.
+KNOWN: dict[str, tuple[tuple[str, ...], set[str]]] = {
+    "CartPoleEnv": (("step", "reset"), {"d8a848b55114"}),
+    "MountainCarEnv": (("step", "reset"), {"6ddf8c4de292"}),
+    "AcrobotEnv": (
+        ("step", "reset", "_get_ob", "_terminal", "_dsdt", "wrap", "bound", "rk4"),
+        {"71a470a2f25b"},
+    ),
+    "FrozenLakeEnv": (_TOY_TEXT, {"8d7b18c05f0c"}),
+    "CliffWalkingEnv": (_TOY_TEXT, {"8d7b18c05f0c"}),
+    "TaxiEnv": (_TOY_TEXT, {"a7cf1c8682cb"}),
+    "TimeLimit": (("step", "reset"), {"3f824e3dfe0f"}),
+    "OrderEnforcing": (("step", "reset"), {"1bb44219eb58"}),
+    "PassiveEnvChecker": (("step", "reset"), {"efc748869a4c", "881103438f66"}),
+}
+_OWN_METHODS = ("step", "reset", "observation")
+_IGNORED = {"annotation", "returns", "type_comment", "type_params", "ctx", "kind"}
+
+
+def require_stock(layer: Any) -> None:
+    """Raise `NoTwin` unless this environment or wrapper runs the code that was checked."""
+    kind = type(layer)
+    ours = kind.__module__.startswith("pbrl_gym.")
+    names = _OWN_METHODS if ours else KNOWN[kind.__name__][0]
+    if any(name in vars(layer) for name in names):
+        raise NoTwin(f"a method of its {kind.__name__} has been replaced")
+    if ours:
+        home = {inspect.getfile(base) for base in kind.__mro__ if base is not object}
+        codes = [_code(kind, name) for name in names if hasattr(kind, name)]
+        known = all(code is not None and code.co_filename in home for code in codes)
+    else:
+        known = fingerprint(kind) in KNOWN[kind.__name__][1]
+    if not known:
+        raise NoTwin(f"the code of {kind.__name__} is not what its twin was checked against")
+
+
+def fingerprint(kind: type) -> str:
+    """The hash of the code behind a Gymnasium class's steps."""
+    return _hash(tuple(_code(kind, name) for name in KNOWN[kind.__name__][0]))
+
+
+def _code(kind: type, name: str) -> CodeType | None:
+    function = getattr(kind, name, None) or getattr(sys.modules[kind.__module__], name, None)
+    return getattr(function, "__code__", None)
+
+
+@cache
+def _hash(codes: tuple[Any, ...]) -> str:
+    try:
+        trees = [ast.parse(textwrap.dedent(inspect.getsource(code))) for code in codes]
+    except (OSError, TypeError, SyntaxError):
+        return "unreadable"
+    return hashlib.sha256(" ".join(_words(trees)).encode()).hexdigest()[:12]
+
+
+def _words(node: Any) -> Iterator[str]:
+    if isinstance(node, list):
+        yield "["
+        for item in node:
+            if not (isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant)):
+                yield from _words(item)
+        yield "]"
+    elif isinstance(node, ast.JoinedStr):  # a message, parsed differently by each Python
+        yield "text"
+    elif isinstance(node, ast.AST):
+        yield type(node).__name__
+        for name, value in ast.iter_fields(node):
+            if name not in _IGNORED:
+                yield from _words(value)
+    else:
+        yield repr(node)

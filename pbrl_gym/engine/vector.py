@@ -1,0 +1,124 @@
+"""Training on SB3's and Gymnasium's vector environments: many slots, one set of tables."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from pbrl_gym.engine import steps
+from pbrl_gym.engine.session import Session
+from pbrl_gym.engine.single import Watcher
+from pbrl_gym.engine.steps import IDLE, STARTED, STEPPED
+
+_SKIP = -1
+
+
+def is_sb3(env: Any) -> bool:
+    """Whether `env` is an SB3 `VecEnv`. SB3 is not imported to find out."""
+    module = sys.modules.get("stable_baselines3.common.vec_env")
+    return module is not None and isinstance(env, module.VecEnv)
+
+
+def normalizer(env: Any) -> Any:
+    """The `VecNormalize` among an SB3 environment's wrappers, or None."""
+    if not is_sb3(env):
+        return None
+    return sys.modules["stable_baselines3.common.vec_env"].unwrap_vec_normalize(env)
+
+
+def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
+    """How `env` resets. Its metadata can be shared with other vector environments, so comes last."""
+    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+    return AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+
+
+class VectorDriver:
+    """Steps all the slots together. No update crosses a reset, in any autoreset mode."""
+
+    def __init__(self, env: Any, seed: int | None) -> None:
+        self.env, self.seed, self.slots = env, seed, env.num_envs
+        self.running = False
+        self._sb3 = is_sb3(env)
+        self._mode = AutoresetMode.SAME_STEP if self._sb3 else autoreset_mode(env)
+        self._normalizer = normalizer(env)
+        space = env.action_space if self._sb3 else env.single_action_space
+        self._first_action = int(getattr(space, "start", 0))
+        self._board = np.zeros((5, self.slots))
+        self._resetting = np.zeros(self.slots, bool)
+        """The slots whose next step only resets them."""
+
+    def resume(self, session: Session) -> None:
+        """Nothing to check: a vector environment does not show how far its episodes are."""
+
+    def _tick(self, session: Session, events: Any, act: bool = False) -> None:
+        board = self._board
+        board[0] = events
+        slot = session.entry(steps.tick_all, board, False)(board, act)
+        if slot >= 0:
+            session.refuse(int(board[4, slot]), slot, board[1, slot])
+
+    def _show(self, session: Session, batch: Any) -> None:
+        session.progress.observations[:] = session.learner.layout.columns(batch)[0]
+
+    def _reset(self, session: Session) -> None:
+        if self._sb3 and self.seed is not None:
+            self.env.seed(self.seed)
+        self._show(session, self.env.reset() if self._sb3 else self.env.reset(seed=self.seed)[0])
+        self.seed = None
+        self._resetting[:] = False
+        self._tick(session, STARTED)
+
+    def _step(self, actions: np.ndarray) -> tuple[Any, Any, dict[int, Any], Any]:
+        """Step, and fill the board. Also gives the last observation of each slot that has reset."""
+        board = self._board
+        if not self._sb3:
+            batch, rewards, board[2], board[3], infos = self.env.step(actions)
+            board[1] = rewards
+            ended = np.flatnonzero(board[2] + board[3]) if "final_obs" in infos else ()
+            return batch, rewards, {slot: infos["final_obs"][slot] for slot in ended}, infos
+        batch, rewards, dones, infos = self.env.step(actions)
+        # The rules need no reward scaling, and a scale that drifts would corrupt what they store.
+        board[1] = self._normalizer.get_original_reward() if self._normalizer else rewards
+        board[2:4] = 0
+        last = {slot: infos[slot]["terminal_observation"] for slot in dones.nonzero()[0]}
+        for slot in last:
+            board[3 if infos[slot].get("TimeLimit.truncated") else 2, slot] = 1
+        return batch, rewards, last, infos
+
+    def run_python(
+        self, session: Session, count: int, episodes: int, watch: Watcher | None
+    ) -> bool:
+        """Take at least `count` steps in all, or fewer if `episodes` end first."""
+        counts, board, layout = session.counts, self._board, session.learner.layout
+        rounds = max(1, count // self.slots)
+        session.prepare(rounds * self.slots)
+        running, self.running = self.running, False  # an exception gives up the episodes
+        if not running:
+            self._reset(session)
+        going = True
+        for _ in range(rounds):
+            resetting = self._resetting
+            self._tick(session, np.where(resetting, _SKIP, IDLE), act=True)
+            actions = np.maximum(board[4], 0).astype(np.int64) + self._first_action
+            batch, rewards, last, infos = self._step(actions)
+            self._show(session, batch)
+            for slot, observation in last.items():
+                layout.writer(session.progress.observations[:, slot])(observation)
+            logged = counts[steps.LOGGED]
+            self._tick(session, np.where(resetting, STARTED, STEPPED))
+            episodes -= counts[steps.LOGGED] - logged
+            ended = board[4] == steps.ENDED
+            if self._mode is AutoresetMode.NEXT_STEP:
+                self._resetting = ended
+            elif ended.any():
+                if self._mode is AutoresetMode.DISABLED:
+                    batch = self.env.reset(options={"reset_mask": ended.copy()})[0]
+                self._show(session, batch)
+                self._tick(session, np.where(ended, STARTED, _SKIP))
+            if watch is not None:
+                going = watch(batch, actions, rewards, board[2] != 0, board[3] != 0, infos)
+            if not going or episodes <= 0:
+                break
+        self.running = True
+        return going
