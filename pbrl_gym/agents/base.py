@@ -1,0 +1,473 @@
+"""What every agent shares: Stable-Baselines3's verbs over a rule and its memory."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from contextlib import ExitStack
+from typing import Any, ClassVar, Self
+
+import gymnasium as gym
+import numpy as np
+
+from pbrl_gym import checks
+from pbrl_gym import grid as grids
+from pbrl_gym.agents import model_file, task, training
+from pbrl_gym.agents.callbacks import Callbacks, flatten
+from pbrl_gym.agents.logs import Logs
+from pbrl_gym.agents.settings import Settings, SignalSettings
+from pbrl_gym.engine import Rule
+from pbrl_gym.engine.history import History
+from pbrl_gym.engine.learner import NO_GRID, Learner
+from pbrl_gym.engine.policy import SAMPLE, SCORE, Policy
+from pbrl_gym.engine.session import Session
+from pbrl_gym.engine.single import SingleDriver
+from pbrl_gym.engine.steps import POSITION, STEPS
+from pbrl_gym.engine.vector import VectorDriver, normalizer
+from pbrl_gym.layout import Layout
+from pbrl_gym.sources import LaserChaos
+from pbrl_gym.sources.base import check_source, samples_per_decision
+from pbrl_gym.version import __version__
+
+MAX_CELLS = 100_000_000
+"""The most states times actions in a table."""
+_ODDS_DRAWS = 20_000
+
+
+class Agent(ABC):
+    """The base of every agent. A subclass gives `Settings`, `make_rule` and `make_memory`.
+
+    Args:
+        env: A Gymnasium environment, its id, an SB3 `VecEnv` or a Gymnasium vector environment.
+        seed: Seeds the agent, its signal and, once, the environment.
+        engine: "auto" trains on the environment's compiled twin where it has one, "python" never
+            does, and "compiled" raises where there is none. The results are the same.
+        verbose: 1 prints logs.
+        tensorboard_log: A folder for TensorBoard logs.
+        device: Accepted for Stable-Baselines3's sake. Everything runs on the CPU.
+        **settings: The fields of the agent's `Settings`.
+    """
+
+    Settings: ClassVar[type[Settings]] = Settings
+    settings: Any
+    """Every hyperparameter in use, defaults included."""
+
+    def __init__(
+        self,
+        env: Any,
+        *refused: Any,
+        seed: int | None = None,
+        engine: str = "auto",
+        verbose: int = 0,
+        tensorboard_log: Any = None,
+        device: Any = "auto",
+        **settings: Any,
+    ) -> None:
+        name = type(self).__name__
+        if refused:
+            raise TypeError(
+                f"{name} takes no policy, and only keywords after env: {name}(env, ...)"
+            )
+        chosen = self.Settings.from_keywords(name, settings)
+        self.env = task.make_env(env)
+        self._set_spaces(*task.spaces_of(self.env))
+        if isinstance(chosen, SignalSettings) and self.layout.channel:
+            if chosen.source is not None:
+                raise ValueError("the environment's entropy channel is the signal: remove source=")
+            chosen = dataclasses.replace(chosen, source=task.attribute(self.env, "entropy_source"))
+        self._build(chosen, seed, engine, verbose, tensorboard_log)
+        self._attach(self.env)
+
+    # What a subclass gives.
+
+    def configure(self, settings: Any) -> Any:
+        """Check the settings and fill in defaults. `self.env` is None while a model loads."""
+        return settings
+
+    @abstractmethod
+    def make_rule(self) -> Rule:
+        """The kernels for `self.settings`."""
+
+    @abstractmethod
+    def make_memory(self, lanes: int, slots: int) -> Any:
+        """An untrained memory for that many learners and environments, the same every time."""
+
+    def make_grid(self) -> grids.Grid:
+        """The grid whose cells are the states, for a rule with no `encode` of its own."""
+        layout, bins, bounds = self.layout, self.settings.bins, self.settings.bounds
+        if bins is None and bounds is None:
+            return grids.default_grid(layout)
+        bins = grids.DEFAULT_BINS if bins is None else bins
+        if bounds is None:
+            return grids.estimated_grid(layout, bins)
+        return grids.even_grid(layout, bins, bounds)
+
+    def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The probability of each action, for flat observations with these states and values.
+
+        This default counts 20,000 of the rule's own choices. Override it with the exact odds.
+        """
+        policy = Policy(self._session, self._slots)
+        drawn = (policy.evaluate(np.tile(row, (_ODDS_DRAWS, 1)), SAMPLE)[0] for row in rows)
+        return (
+            np.array([np.bincount(each, minlength=self.n_actions) for each in drawn]) / _ODDS_DRAWS
+        )
+
+    def restart_schedules(self) -> None:  # noqa: B027
+        """Called when `learn` restarts the step count."""
+
+    def pack(self) -> dict[str, Any]:
+        """What `save` keeps of the memory: by default, each array that is not scratch."""
+        scratch = self._session.learner.rule.scratch
+        fields = self.memory._asdict().items()
+        return {k: v for k, v in fields if isinstance(v, np.ndarray) and k not in scratch}
+
+    def unpack(self, saved: dict[str, Any]) -> None:
+        """Fill a new memory from `pack`'s result. Check here whatever a kernel uses as an index."""
+        for name, array in self.pack().items():
+            model_file.copy_into(array, saved[name], name)
+
+    # Setting up.
+
+    def _set_spaces(self, observation_space: Any, action_space: Any) -> None:
+        self.observation_space, self.action_space = observation_space, action_space
+        self.layout = Layout(observation_space)
+        self.n_actions, self._first_action = int(action_space.n), np.int64(action_space.start)
+
+    def _build(self, settings: Any, seed: Any, engine: str, verbose: int, tensorboard: Any) -> None:
+        self.seed = None if seed is None else checks.count("seed", seed, 0, 2**63 - 1)
+        self._engine = checks.choice("engine", engine, training.ENGINES)
+        self.engine = "python"
+        """Which loop is in use: "compiled" or "python"."""
+        self.verbose, self.tensorboard_log, self.device = verbose, tensorboard, "cpu"
+        source = None
+        if isinstance(settings, SignalSettings):
+            source = LaserChaos() if settings.source is None else check_source(settings.source)
+            settings = dataclasses.replace(settings, source=source)
+            if 0 < self.layout.channel < (needed := samples_per_decision(self.n_actions)):
+                raise ValueError(
+                    f"a decision needs {needed} samples, and the entropy channel has "
+                    f"{self.layout.channel}: wrap the actions first, and add the channel last"
+                )
+        self.settings = self.configure(settings)
+        rule = self.make_rule()
+        self.grid = self.make_grid() if rule.encode is None else NO_GRID
+        self.n_states = grids.size(self.grid) if rule.encode is None else 0
+        """The cells of the grid, or 0 if the rule encodes observations itself."""
+        checks.count("states times actions", self.n_states * self.n_actions, 0, MAX_CELLS)
+        self._slots, surveys = 1, bool(self.grid.survey[0, 0])
+        memory = self.make_memory(1, self._slots + 1)
+        learner = Learner(rule, memory, self.grid, self.layout, self.n_actions, surveys)
+        self._session = Session(learner, source, self.seed)
+        self._policy = Policy(self._session, self._slots)
+        self._logs = Logs()
+        self._driver: Any = None
+        self._vec_env: Any = None
+        self._saved_env: dict[str, Any] | None = None
+        self._origin: dict[str, Any] | None = None
+
+    def _attach(self, env: Any) -> None:
+        learner = self._session.learner
+        twin = training.find_twin(self._engine, env, learner.rule.interpreted, False)
+        self.engine = "python" if twin is None else "compiled"
+        self._driver = (SingleDriver if isinstance(env, gym.Env) else VectorDriver)(env, self.seed)
+        self.env, self._vec_env = env, None
+        if self._driver.slots != self._slots:
+            self._slots = self._driver.slots
+            fresh = self.make_memory(1, self._slots + 1)
+            scratch = {name: getattr(fresh, name) for name in learner.rule.scratch}
+            learner.memory = learner.memory._replace(**scratch)
+            self._session.make_room(self._slots)
+            self._policy = Policy(self._session, self._slots)
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        """Train on `env` from now on. It must have the model's spaces."""
+        env = task.make_env(env)
+        ours = self.observation_space, self.action_space
+        for name, own, new in zip(
+            ("observation", "action"), ours, task.spaces_of(env), strict=True
+        ):
+            if own != new:
+                raise ValueError(f"the model's {name} space is {own}, and the environment's {new}")
+        if isinstance(self.settings, SignalSettings) and self.layout.channel:
+            source = task.attribute(env, "entropy_source")
+            if source is not None and source != self.settings.source:
+                raise ValueError(
+                    f"the model reads {self.settings.source}, and this entropy channel has "
+                    f"{source}: load the model with that as source="
+                )
+        if env is not self.env and env is not self._vec_env:
+            self._attach(env)
+        elif force_reset:
+            self._driver.running = False
+
+    def get_env(self) -> Any:
+        """The environment: as a `VecEnv` where Stable-Baselines3 is installed."""
+        if self._vec_env is None and self.env is not None:
+            try:
+                from pbrl_gym.agents.sb3_view import as_vec_env
+            except ImportError:
+                return self.env
+            self._vec_env = as_vec_env(self.env)
+        return self._vec_env
+
+    def get_vec_normalize_env(self) -> Any:
+        """The `VecNormalize` wrapper of the environment, or None."""
+        return normalizer(self.env)
+
+    # Looking at a model.
+
+    @property
+    def memory(self) -> Any:
+        """The rule's arrays. Lane 0 is this model."""
+        return self._session.learner.memory
+
+    @property
+    def num_timesteps(self) -> int:
+        """Steps taken since the count was last restarted."""
+        return self._session.counts.item(STEPS)
+
+    @property
+    def n_envs(self) -> int:
+        """The environments that step together."""
+        return self._slots
+
+    @property
+    def history(self) -> History:
+        """`returns` and `lengths` of the episodes finished since the count was last restarted."""
+        return self._session.history
+
+    @property
+    def ep_info_buffer(self) -> deque[dict[str, float]]:
+        """The last 100 episodes, as Stable-Baselines3 lists them."""
+        episodes = self.history.latest(100).tolist()
+        return deque({"r": total, "l": int(length)} for total, length in episodes)
+
+    @property
+    def signal_passes(self) -> float:
+        """How many times over training has read a finite signal. Above 1, it was reused."""
+        source = getattr(self.settings, "source", None)
+        samples = self._session.counts.item(POSITION) * self._session.width
+        return samples / source.period if source is not None and source.period else 0.0
+
+    @property
+    def label(self) -> str:
+        """The agent and its rule, for logs, tables and legends."""
+        rule = getattr(self.settings, "rule", None)
+        return type(self).__name__ + (f" (rule={rule})" if rule else "")
+
+    def __repr__(self) -> str:
+        given = {
+            name: value for name, value in self.settings.as_dict().items() if value is not None
+        }
+        listed = (f"{name}={given[name]!r}" for name in sorted(given, key="rule".__ne__))
+        return f"{type(self).__name__}({', '.join([*listed, f'seed={self.seed}'])})"
+
+    @property
+    def logger(self) -> Any:
+        """The logger, with Stable-Baselines3's `record` and `dump`."""
+        return self._logs.logger(self.verbose)
+
+    def set_logger(self, logger: Any) -> None:
+        """Log to `logger`, such as one from Stable-Baselines3's `configure`."""
+        self._logs.chosen = logger
+
+    def dump_logs(self) -> None:
+        """Write the training logs now."""
+        self._logs.dump(self)
+
+    # The verbs.
+
+    def learn(
+        self,
+        total_timesteps: float = 100_000,
+        callback: Any = None,
+        log_interval: int | str | None = "auto",
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> Self:
+        """Train for `total_timesteps` more steps, and return the model.
+
+        Args:
+            total_timesteps: Exact on one environment; a vector finishes its last step.
+            callback: A function of `(locals, globals)`, an SB3 callback or a list of those, called
+                after each step. Returning False stops training.
+            log_interval: Episodes between logs; "auto" for 20 logs in all; None for none.
+            tb_log_name: The TensorBoard run's name. The default names the agent and its rule.
+            reset_num_timesteps: Whether to restart the count, schedules, history and episode.
+                The tables are kept either way.
+            progress_bar: Whether to show one.
+        """
+        steps = checks.count("total_timesteps", total_timesteps, 0, 2**62)
+        every: dict[str, Any] = {"steps": max(1, math.ceil(steps / 20))}
+        if log_interval not in ("auto", None):
+            every = {"episodes": checks.count("log_interval", log_interval, 1)}
+        if self.env is None:
+            raise ValueError("this model has no environment: pass env= to load, or call set_env")
+        session, listed = self._session, list(flatten(callback))
+        interpreted = session.learner.rule.interpreted
+        twin = training.find_twin(self._engine, self.env, interpreted, bool(listed))
+        self.engine = "python" if twin is None else "compiled"
+        self._begin(reset_num_timesteps)
+        name = tb_log_name or self.label.replace(" (rule=", "_").rstrip(")")
+        logs = self._logs.begin(self, name, reset_num_timesteps) and log_interval is not None
+        first, last = self.num_timesteps, self.num_timesteps + steps
+        logged_at, bar, callbacks = first, None, None
+
+        def pause(due: bool) -> None:
+            nonlocal logged_at
+            if bar is not None:
+                bar.update(self.num_timesteps - first - bar.n)
+            if due and logs and logged_at < self.num_timesteps:
+                logged_at = self.num_timesteps
+                self.dump_logs()
+
+        with ExitStack() as cleanup:
+            if progress_bar:
+                from tqdm.auto import tqdm
+
+                bar = cleanup.enter_context(tqdm(total=steps, desc=self.label, unit="step"))
+            if listed:
+                callbacks = Callbacks(self, listed, total_timesteps=last, tb_log_name=name)
+            watch = callbacks.step if callbacks else None
+            spacing = every if logs else {}
+            training.train(session, self._driver, twin, last, watch=watch, pause=pause, **spacing)
+            pause(True)
+            if callbacks:
+                callbacks.finish()
+        return self
+
+    def _begin(self, restart: bool) -> None:
+        driver = self._driver
+        if restart:
+            self._session.restart()
+            self.restart_schedules()
+            driver.running = False
+        elif self._saved_env is not None and isinstance(driver, SingleDriver):
+            task.restore_state(self.env, self._saved_env)
+            driver.seed = None
+        self._saved_env = None
+        driver.resume(self._session)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, None]:
+        """The action for one observation, or an array of them for a batch, and None.
+
+        `deterministic` takes the greedy action. Predicting never changes what training does.
+        """
+        return self._first_action + self._policy.act(observation, bool(deterministic)), None
+
+    def action_probabilities(self, observation: Any) -> np.ndarray:
+        """The odds of each action under `predict`: shape (actions,), or (n, actions) for a batch."""
+        rows, states, values, batch = self.inspect(observation)
+        odds = np.full(values.shape, 1 / self.n_actions)
+        known = states >= 0
+        if known.any():
+            odds[known] = self.odds(rows[known], states[known], values[known])
+        return odds if batch else odds[0]
+
+    def action_values(self, observation: Any) -> np.ndarray:
+        """The rule's score for each action; the greedy action has the highest."""
+        _, _, values, batch = self.inspect(observation)
+        return values if batch else values[0]
+
+    def inspect(self, observation: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+        """Observations as flat rows, their states and values, and whether they were a batch.
+
+        A state is -1 while the grid's ranges are still being estimated.
+        """
+        rows, batch = self._policy.rows(observation)
+        return rows, *self._policy.evaluate(rows, SCORE), batch
+
+    def save(self, path: model_file.Target) -> None:
+        """Write the model to one zip file, adding ".zip" to a path that lacks it."""
+        session, state = self._session, self._saved_env
+        if state is None and isinstance(self._driver, SingleDriver) and self._driver.seed is None:
+            state = task.saved_state(self.env)
+        content = {
+            "agent": type(self).__name__,
+            "written_by": __version__,
+            "settings": self.settings.as_dict(),
+            "seed": self.seed,
+            "observation_space": self.observation_space,
+            "action_space": self.action_space,
+            "environment": self._origin if self.env is None else task.origin(self.env),
+            "environment_state": state,
+            "stream_seed": session.seed,
+            "steps": self.num_timesteps,
+            "decisions": session.counts[POSITION],
+            "random": session.random,
+            "history": self.history.latest(len(self.history)),
+            "grid": {"edges": self.grid.edges, "survey": self.grid.survey},
+            "memory": self.pack(),
+        }
+        model_file.write(path, content)
+
+    @classmethod
+    def load(
+        cls,
+        path: model_file.Target,
+        env: Any = None,
+        device: Any = "auto",
+        *,
+        engine: str = "auto",
+        verbose: int = 0,
+        tensorboard_log: Any = None,
+        **settings: Any,
+    ) -> Self:
+        """The model in a file. Training it further needs `env`; `settings` replace saved ones.
+
+        `Agent.load` opens a file of any of this package's agents.
+        """
+        saved = model_file.read(path)
+        with model_file.blaming(path):
+            kind = cls._class_named(saved["agent"], path)
+            settings = saved["settings"] | settings
+            model = kind.__new__(kind)
+            model.env = None
+            model._set_spaces(saved["observation_space"], saved["action_space"])
+            seed = saved["seed"]
+        if isinstance(settings.get("source"), dict):
+            raise ValueError(
+                f"{path} was trained on a source class of your own: pass it as source="
+            )
+        chosen = kind.Settings.from_keywords(kind.__name__, settings)
+        model._build(chosen, seed, engine, verbose, tensorboard_log)
+        with model_file.blaming(path):
+            model._restore(saved)
+        if env is not None:
+            model.set_env(env)
+        return model
+
+    @classmethod
+    def _class_named(cls, name: str, path: Any) -> type[Self]:
+        if name in (base.__name__ for base in cls.__mro__):
+            return cls
+        for kind in cls.__subclasses__() if cls is Agent else ():
+            if kind.__name__ == name and kind.__module__.startswith("pbrl_gym."):
+                return kind
+        raise ValueError(f"{path} holds a {name} model, not a {cls.__name__}: use {name}.load")
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        session = self._session
+        session.reseed(checks.count("the saved seed", saved["stream_seed"]))
+        self._policy = Policy(session, self._slots)
+        session.counts[STEPS] = checks.count("the saved step count", saved["steps"])
+        session.counts[POSITION] = checks.count("the saved decision count", saved["decisions"])
+        model_file.copy_into(session.random, saved["random"], "random state")
+        history = np.empty((len(saved["history"]), 2))
+        model_file.copy_into(history, saved["history"], "history")
+        session.history.extend(history)
+        for name in ("edges", "survey"):
+            model_file.copy_into(getattr(self.grid, name), saved["grid"][name], "grid")
+        self.unpack(saved["memory"])
+        self._saved_env, self._origin = saved["environment_state"], saved["environment"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_vec_env": None}

@@ -1,0 +1,105 @@
+"""Calling users' callbacks as Stable-Baselines3 does, with or without it installed."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+ROLLOUT = 2048
+"""Calls of `on_step` in each rollout, as in PPO. The agents themselves learn at every step."""
+
+
+def flatten(callback: Any) -> Iterator[Any]:
+    """Each callback in a list or `CallbackList`, in which a None could hide another's False."""
+    if isinstance(callback, list | tuple) or type(callback).__name__ == "CallbackList":
+        for inner in getattr(callback, "callbacks", callback):
+            yield from flatten(inner)
+    elif isinstance(callback, type) or not (callable(callback) or hasattr(callback, "on_step")):
+        if callback is not None:
+            raise TypeError(
+                "callback must be a function of (locals, globals), a Stable-Baselines3 callback "
+                f"instance or a list of those, not {callback!r:.60}"
+            )
+    else:
+        yield callback
+
+
+def _batch_of_one(observation: Any) -> Any:
+    if isinstance(observation, dict):
+        return {key: _batch_of_one(part) for key, part in observation.items()}
+    if isinstance(observation, tuple):
+        return tuple(map(_batch_of_one, observation))
+    return np.array([observation])
+
+
+def split_infos(infos: dict[str, Any], slots: int) -> list[dict[str, Any]]:
+    """A Gymnasium vector environment's `infos` as SB3 has them: a dictionary for each slot."""
+    split: list[dict[str, Any]] = [{} for _ in range(slots)]
+    for key, values in infos.items():
+        if not (key.startswith("_") and key[1:] in infos):
+            values = split_infos(values, slots) if isinstance(values, dict) else values
+            for slot in np.flatnonzero(infos.get(f"_{key}", np.ones(slots))):
+                split[slot][key] = values[slot]
+    return split
+
+
+class Callbacks:
+    """The callbacks of one `learn` call."""
+
+    def __init__(self, model: Any, callbacks: list[Any], **arguments: Any) -> None:
+        self._model = model
+        self._objects = [each for each in callbacks if hasattr(each, "on_step")]
+        self._callbacks = [(each, hasattr(each, "on_step")) for each in callbacks]
+        self._single = isinstance(model.env, gym.Env)
+        self._locals = {"self": model, "env": model.env, "n_steps": 0, **arguments}
+        self._began = time.time()
+        for each in self._objects:
+            each.init_callback(model)
+        self._tell("on_training_start", self._locals, {})
+        self._tell("on_rollout_start")
+
+    def _tell(self, event: str, *arguments: Any) -> None:
+        for each in self._objects:
+            getattr(each, event)(*arguments)
+
+    def step(
+        self, observation: Any, action: Any, reward: Any, terminated: Any, truncated: Any, info: Any
+    ) -> bool:
+        """Report a step. False if any callback returned False."""
+        found = self._locals
+        if found["n_steps"] == ROLLOUT:
+            self._tell("on_rollout_end")
+            self._tell("on_rollout_start")
+            found["n_steps"] = 0
+        if self._single:
+            dones, infos = np.array([bool(terminated or truncated)]), [dict(info)]
+            infos[0]["TimeLimit.truncated"] = bool(truncated and not terminated)
+            if terminated or truncated:
+                infos[0]["terminal_observation"] = observation
+            observation = _batch_of_one(observation)
+            action, reward = np.array([action]), np.array([reward], float)
+        else:
+            dones = terminated | truncated
+            infos = split_infos(info, len(dones)) if isinstance(info, dict) else info
+        ended = dones.nonzero()[0]
+        if len(ended):
+            episodes = self._model.history.latest(len(ended)).tolist()
+            for slot, (total, length) in zip(ended, episodes, strict=True):
+                summary = {"r": total, "l": int(length), "t": time.time() - self._began}
+                infos[slot].setdefault("episode", summary)
+        found.update(new_obs=observation, actions=action, rewards=reward, dones=dones, infos=infos)
+        going = True
+        for each, is_object in self._callbacks:
+            if is_object:
+                each.update_locals(found)
+            result = each.on_step() if is_object else each(found, {})
+            going &= result is not False and result is not np.False_
+        found["n_steps"] += 1
+        return going
+
+    def finish(self) -> None:
+        """Report the end of training."""
+        self._tell("on_rollout_end")
+        self._tell("on_training_end")

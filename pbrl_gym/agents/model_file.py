@@ -1,0 +1,180 @@
+"""The model file: a zip of `model.json` and `.npy` members. Nothing in it is ever executed."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import IOBase
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from gymnasium import spaces
+
+from pbrl_gym import sources
+from pbrl_gym.files import PathLike, atomic
+
+FORMAT, VERSION = "pbrl-gym model", 1
+MAX_BYTES = 4 * 2**30
+"""The most that a model may take once unpacked."""
+_HEADER, _MAX_HEADER_BYTES = "model.json", 2**24
+_SOURCES = {name: getattr(sources, name) for name in set(sources.__all__) - {"Source", "Stream"}}
+Target = PathLike | IO[bytes]
+
+
+def with_suffix(path: PathLike) -> Path:
+    """`path`, with ".zip" added unless it ends so."""
+    path = Path(path)
+    return path if path.suffix.lower() == ".zip" else path.with_name(path.name + ".zip")
+
+
+def write(target: Target, content: dict[str, Any]) -> None:
+    """Save JSON data, arrays, spaces and sources. A failure leaves the previous file whole."""
+    arrays: list[np.ndarray] = []
+    header = json.dumps(
+        {"format": FORMAT, "version": VERSION, **content},
+        default=lambda value: _encode(value, arrays),
+        indent=1,
+    )
+    size = sum(array.nbytes for array in arrays) + _MAX_HEADER_BYTES
+    if size > MAX_BYTES:
+        raise ValueError(f"the model takes {size:,} bytes, past the limit of {MAX_BYTES:,}")
+    with _opened(target) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as zip_:
+        zip_.writestr(_HEADER, header)
+        for number, array in enumerate(arrays):
+            with zip_.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
+
+
+@contextmanager
+def _opened(target: Any) -> Iterator[Any]:
+    if isinstance(target, IOBase):
+        yield target
+    else:
+        with atomic(with_suffix(target)) as file:
+            yield file
+
+
+@contextmanager
+def blaming(target: Any) -> Iterator[None]:
+    """Report any sign of malformed content as a fault of the file."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, AssertionError, OverflowError) as error:
+        raise ValueError(f"{target} is damaged: {error!r}") from error
+
+
+def read(target: Any) -> dict[str, Any]:
+    """What `write` saved. A cut, foreign, oversized or newer file raises `ValueError`."""
+    if not isinstance(target, IOBase):
+        # `save` always writes the suffix, so that file is the one meant if both exist.
+        given, suffixed = Path(target), with_suffix(target)
+        target = given if given.is_file() and not suffixed.exists() else suffixed
+    try:
+        with zipfile.ZipFile(target) as zip_, blaming(target):
+            header = _header(zip_, target)
+            unread = set(zip_.namelist())
+            return dict(json.loads(header, object_hook=lambda item: _decode(item, zip_, unread)))
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+        raise ValueError(f"{target} is damaged, cut short or not a model file: {error}") from error
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{target} is damaged: {_HEADER} is not JSON ({error})") from error
+
+
+def _header(zip_: zipfile.ZipFile, name: Any) -> bytes:
+    size = sum(member.file_size for member in zip_.infolist())
+    if size > MAX_BYTES:
+        raise ValueError(f"{name} unpacks to {size:,} bytes, past the limit of {MAX_BYTES:,}")
+    if _HEADER not in zip_.namelist():
+        maker = ": it looks like Stable-Baselines3's" if "policy.pth" in zip_.namelist() else ""
+        raise ValueError(f"{name} is not a pbrl-gym model{maker}")
+    if zip_.getinfo(_HEADER).file_size > _MAX_HEADER_BYTES:
+        raise ValueError(f"{name} has a {_HEADER} past the limit of {_MAX_HEADER_BYTES:,} bytes")
+    with zip_.open(_HEADER) as member:
+        text = member.read(_MAX_HEADER_BYTES)
+    header = json.loads(text)
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise ValueError(f"{name} is not a pbrl-gym model")
+    if header["version"] > VERSION:
+        raise ValueError(
+            f"{name} has format version {header['version']}, newer than the {VERSION} that this "
+            "release reads: upgrade pbrl-gym"
+        )
+    return text
+
+
+def _array(zip_: zipfile.ZipFile, name: str) -> np.ndarray:
+    try:
+        with zip_.open(name) as member:
+            np.lib.format.read_magic(member)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+            size = member.tell() + math.prod(shape) * dtype.itemsize
+            if dtype.kind not in "biufc" or size != zip_.getinfo(name).file_size:
+                raise ValueError(f"its header declares {dtype} of shape {shape}")
+            member.seek(0)
+            return np.lib.format.read_array(member, allow_pickle=False)
+    except ValueError as error:
+        raise ValueError(
+            f"{zip_.filename} is damaged: {name} is no plain array: {error}"
+        ) from error
+
+
+def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"$array": f"{len(arrays) - 1}.npy"}
+    if isinstance(value, sources.Source):
+        name = type(value).__name__
+        if _SOURCES.get(name) is type(value):
+            return {"$source": name, **value.arguments()}
+        return {"$other_source": repr(value)}
+    if isinstance(value, spaces.Dict):
+        return {"$space": "Dict", "spaces": list(value.items())}
+    if isinstance(value, spaces.Tuple):
+        return {"$space": "Tuple", "spaces": value.spaces}
+    if isinstance(value, spaces.Box):
+        return {"$space": "Box", "low": value.low, "high": value.high}
+    if isinstance(value, spaces.Discrete):
+        return {"$space": "Discrete", "n": value.n, "start": value.start, "dtype": str(value.dtype)}
+    if isinstance(value, spaces.MultiDiscrete):
+        return {"$space": "MultiDiscrete", "nvec": value.nvec, "start": value.start}
+    if isinstance(value, spaces.MultiBinary):
+        return {"$space": "MultiBinary", "n": value.n}
+    raise TypeError(f"a model file cannot hold {value!r:.80}: settings must be plain data")
+
+
+def _decode(item: dict[str, Any], zip_: zipfile.ZipFile, unread: set[str]) -> Any:
+    match item:
+        case {"$array": name}:
+            unread.remove(name)  # a member named twice would multiply the size past its limit
+            return _array(zip_, name)
+        case {"$source": name, **arguments}:
+            inner = arguments.get("source")
+            return inner if isinstance(inner, dict) else _SOURCES[name](**arguments)
+        case {"$space": "Dict", "spaces": parts}:
+            return spaces.Dict([tuple(part) for part in parts])
+        case {"$space": "Tuple", "spaces": parts}:
+            return spaces.Tuple(parts)
+        case {"$space": "Box", "low": low, "high": high}:
+            return spaces.Box(low, high, low.shape, low.dtype)
+        case {"$space": "Discrete", "n": n, "start": start, "dtype": dtype}:
+            return spaces.Discrete(n, start=start, dtype=dtype)
+        case {"$space": "MultiDiscrete", "nvec": nvec, "start": start}:
+            return spaces.MultiDiscrete(nvec, nvec.dtype, start=start)
+        case {"$space": "MultiBinary", "n": n}:
+            return spaces.MultiBinary(n)
+    return item
+
+
+def copy_into(target: np.ndarray, saved: Any, name: str) -> None:
+    """Fill one of a model's arrays from the file, if what the file holds fits it."""
+    if not isinstance(saved, np.ndarray) or (saved.shape, saved.dtype) != (
+        target.shape,
+        target.dtype,
+    ):
+        raise ValueError(f"the saved {name} does not fit the model's settings and spaces")
+    target[...] = saved

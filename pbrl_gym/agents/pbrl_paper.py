@@ -1,0 +1,71 @@
+"""PBRL as published: Urushibara et al., equations (1) and (2) and table 1(a).
+
+The paper's Action 1 is index 0, so its (-1)^a is -1 for index 0 and +1 for index 1.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pbrl_gym.agents.published import LANES, has_failed
+from pbrl_gym.engine import Rule, Step, Turn, kernel, level
+from pbrl_gym.sources.base import CENTRE
+
+TABLE_1A = {
+    "chaos": {"delta_th": 1.767, "penalty": 301.3, "gamma": 0.6774},
+    "normal": {"delta_th": 2.151, "penalty": 366.8, "gamma": 0.6774},
+    "uniform": {"delta_th": 4.881, "penalty": 832.5, "gamma": 0.6774},
+}
+MAX_TRAIL = 2**16
+
+
+class Memory(NamedTuple):
+    thresholds: np.ndarray
+    trail: np.ndarray
+    """Each slot's latest steps, as 2 * state + action, in a ring whose size is a power of two."""
+    delta_th: float
+    penalty: float
+    gamma: float
+    by_reward: bool
+
+
+@kernel
+def _choose(m: Memory, turn: Turn, state: int) -> int:
+    """Action 1 if the signal is above the state's threshold, and otherwise Action 2."""
+    return 0 if level(turn, 0) > m.thresholds[turn.lane, state] else 1
+
+
+@kernel
+def _update(m: Memory, turn: Turn, step: Step) -> None:
+    ring = m.trail.shape[1] - 1
+    m.trail[turn.slot, step.t & ring] = 2 * step.state + step.action
+    if not has_failed(step, m.by_reward):
+        # (1) TH ← TH + (-1)^a ΔTH
+        m.thresholds[turn.lane, step.state] += (2 * step.action - 1) * m.delta_th
+        return
+    # (2) TH(t') ← TH(t') - (-1)^a(t') A₀ γ^(t - t'), for each step t' of the episode
+    size = m.penalty
+    for back in range(min(step.t, ring) + 1):
+        past = m.trail[turn.slot, (step.t - back) & ring]
+        m.thresholds[turn.lane, past >> 1] -= (2 * (past & 1) - 1) * size
+        size *= m.gamma
+
+
+@kernel
+def _values(m: Memory, turn: Turn, state: int, out: np.ndarray) -> None:
+    """Greedy is the choice that the centre level would make."""
+    out[0] = m.thresholds[turn.lane, state] < CENTRE
+    out[1] = 1 - out[0]
+
+
+RULE = Rule(_choose, _update, _values, scratch=("trail",), lanes=LANES)
+
+
+def make_memory(settings: Any, states: int, lanes: int, slots: int) -> Memory:
+    """Thresholds of zero. The trail reaches back until γ^k is below rounding error."""
+    gamma = float(settings.gamma)
+    reach = 64 / -math.log2(gamma) if 0 < gamma < 1 else gamma * MAX_TRAIL
+    trail = np.zeros((slots, min(MAX_TRAIL, 1 << int(reach).bit_length())), np.int32)
+    sizes = float(settings.delta_th), float(settings.penalty), gamma
+    return Memory(np.zeros((lanes, states)), trail, *sizes, settings.failure == "negative_reward")

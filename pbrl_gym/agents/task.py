@@ -1,0 +1,122 @@
+"""What an agent needs to know about the environment it is given."""
+
+import sys
+from contextlib import suppress
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv
+
+from pbrl_gym import checks
+from pbrl_gym.engine.twins import layers
+from pbrl_gym.engine.vector import is_sb3, normalizer
+from pbrl_gym.layout import ENTROPY, has_channel
+
+MAX_ACTIONS = 65_536
+
+
+def make_env(env: Any, **kwargs: Any) -> Any:
+    """An environment from an id or a spec; an environment or a vector of them as it is."""
+    if isinstance(env, str | gym.envs.registration.EnvSpec):
+        try:
+            return gym.make(env, **kwargs)
+        except (gym.error.Error, ModuleNotFoundError) as error:
+            hint = " (agents take no policy: drop it)" if str(env).endswith("Policy") else ""
+            raise ValueError(f"cannot make the environment {env!r}{hint}: {error}") from error
+    if not (isinstance(env, gym.Env | VectorEnv) or is_sb3(env)):
+        raise TypeError(
+            "env must be a Gymnasium environment, its id, a Gymnasium vector environment or an "
+            f"SB3 VecEnv, not {env!r:.80}"
+        )
+    return env
+
+
+def spaces_of(env: Any) -> tuple[Any, Any]:
+    """The observation and action spaces of one environment, checked."""
+    prefix = "single_" if isinstance(env, VectorEnv) else ""
+    observations, actions = (
+        getattr(env, f"{prefix}{of}_space") for of in ("observation", "action")
+    )
+    if not isinstance(actions, spaces.Discrete):
+        raise TypeError(
+            f"actions must be Discrete, not {actions}: wrap the environment in "
+            "gymnasium.wrappers.DiscretizeAction"
+        )
+    checks.count("the number of actions", int(actions.n), 1, MAX_ACTIONS)
+    scaler = normalizer(env)
+    if scaler and has_channel(observations) and scaler.norm_obs and ENTROPY in scaler.norm_obs_keys:
+        raise ValueError("VecNormalize would distort the entropy channel: set norm_obs_keys")
+    return observations, actions
+
+
+def attribute(env: Any, name: str) -> Any:
+    """An attribute of the environment (the first, in a vector) or a wrapper of it, or None."""
+    with suppress(AttributeError):
+        if is_sb3(env):
+            return env.get_attr(name, 0)[0] if env.has_attr(name) else None
+        if isinstance(env, VectorEnv):
+            # Asking a worker for an attribute it lacks would shut that worker down.
+            vector: Any = env.unwrapped
+            return vector.get_attr(name)[0] if vector.call("has_wrapper_attr", name)[0] else None
+        return env.get_wrapper_attr(name)
+    return None
+
+
+def is_cartpole(env: Any) -> bool:
+    """Whether `env` is Gymnasium's CartPole, a subclass, or a vector of them."""
+    module = sys.modules.get("gymnasium.envs.classic_control.cartpole")
+    if env is None or module is None:
+        return False
+    core = env.unwrapped if isinstance(env, gym.Env | VectorEnv) else None
+    if isinstance(core, module.CartPoleEnv | module.CartPoleVectorEnv):
+        return True
+    return not isinstance(env, gym.Env) and attribute(env, "polemass_length") is not None
+
+
+def saved_state(env: gym.Env[Any, Any]) -> dict[str, Any]:
+    """The environment's generator, and the counters of our own environments and wrappers."""
+    generator = env.unwrapped._np_random
+    return {
+        "generator": generator.bit_generator.state if hasattr(generator, "bit_generator") else None,  # type: ignore[union-attr]
+        "counters": {type(layer).__name__: layer.saved_counters() for layer in _counting(env)},
+    }
+
+
+def restore_state(env: gym.Env[Any, Any], state: dict[str, Any]) -> None:
+    """Put `env` where `saved_state` found another."""
+    try:
+        if state["generator"] is not None:
+            bits: Any = env.unwrapped.np_random.bit_generator
+            if type(bits).__name__ != state["generator"]["bit_generator"]:
+                raise ValueError(f"it used a {state['generator']['bit_generator']} generator")
+            bits.state = state["generator"]
+        for layer in _counting(env):
+            if type(layer).__name__ in state["counters"]:
+                layer.restore_counters(state["counters"][type(layer).__name__])
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"cannot resume the saved model's environment: {error}") from error
+
+
+def _counting(env: gym.Env[Any, Any]) -> list[Any]:
+    return [layer for layer in layers(env) if hasattr(type(layer), "saved_counters")]
+
+
+def origin(env: Any) -> dict[str, Any] | None:
+    """The id and plain keywords that make `env` again, or None if they would make another."""
+    spec = env.spec if isinstance(env, gym.Env) else None
+    registered = gym.registry.get(spec.id) if spec is not None else None
+    if spec is None or registered is None:
+        return None
+    if spec.additional_wrappers != registered.additional_wrappers:
+        return None
+    kwargs = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
+    kwargs["max_episode_steps"] = spec.max_episode_steps
+    return {"id": spec.id, "kwargs": kwargs} if _is_plain(list(kwargs.values())) else None
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, bool | int | float | str | np.number | np.ndarray)

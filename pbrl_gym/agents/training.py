@@ -1,0 +1,65 @@
+"""One `learn` call: choose the engine, then run it in short stretches."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pbrl_gym.engine.session import CHUNK, Session
+from pbrl_gym.engine.single import Watcher
+from pbrl_gym.engine.steps import STEPS
+from pbrl_gym.engine.twins import NoTwin, Stack
+
+ENGINES = ("auto", "python", "compiled")
+_STRETCH_SECONDS = 0.1  # compiled code is deaf to Ctrl-C, so it must return this often
+
+
+def find_twin(engine: str, env: Any, interpreted: bool, has_callback: bool) -> Stack | None:
+    """The twin to train on, or None for the Python loop."""
+    if engine == "python":
+        return None
+    try:
+        if interpreted:
+            raise NoTwin("this agent's rule runs in Python")
+        if has_callback:
+            raise NoTwin("a callback needs every step in Python")
+        return Stack(env)
+    except NoTwin as reason:
+        if engine == "compiled":
+            raise ValueError(
+                f'engine="compiled" cannot run this environment, because {reason}: use engine="auto"'
+            ) from None
+        return None
+
+
+def train(
+    session: Session,
+    driver: Any,
+    stack: Stack | None,
+    last_step: float,
+    *,
+    watch: Watcher | None = None,
+    episodes: float = math.inf,
+    steps: float = math.inf,
+    pause: Callable[[bool], None] = lambda due: None,
+) -> None:
+    """Train until the count reaches `last_step`, or `watch` says stop.
+
+    `pause` is called between stretches, with True after every `episodes` or `steps`.
+    """
+    counts, stretch, going = session.counts, 128, True
+    due_episode, due_step = len(session.history) + episodes, counts[STEPS] + steps
+    while going and counts[STEPS] < last_step:
+        count = int(min(stretch, min(last_step, due_step) - counts[STEPS]))
+        ends = int(min(due_episode - len(session.history), 2 * CHUNK + driver.slots))
+        began = time.perf_counter()
+        if stack is None:
+            going = driver.run_python(session, count, ends, watch)
+        else:
+            driver.run_twin(session, stack, count, ends)
+        rate = count / max(time.perf_counter() - began, 1e-6)
+        stretch = int(min(max(16, rate * _STRETCH_SECONDS), 16 * count + 128, CHUNK))
+        due = len(session.history) >= due_episode or counts[STEPS] >= due_step
+        if due:
+            due_episode, due_step = len(session.history) + episodes, counts[STEPS] + steps
+        pause(due)
