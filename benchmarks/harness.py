@@ -1,0 +1,69 @@
+"""What the benchmarks share: a timer, a row of results, and environments for peers."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).parent.parent
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class Row(NamedTuple):
+    """One measurement: `figure` is held against `target`, if there is one."""
+
+    job: str
+    ours: str
+    peer: str
+    figure: float
+    target: float | None = None
+    higher_is_better: bool = True
+
+    @property
+    def verdict(self) -> str:
+        """Whether the figure meets its target."""
+        if self.target is None:
+            return ""
+        met = self.figure >= self.target if self.higher_is_better else self.figure <= self.target
+        return "met" if met else "MISSED"
+
+
+def seconds(job: Callable[[], Any], repeats: int = 3) -> float:
+    """The shortest wall time of `repeats` calls, after one that warms up."""
+    times = []
+    for _ in range(repeats + 1):
+        began = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - began)
+    return min(times[1:])
+
+
+def rate(per_second: float) -> str:
+    """A rate in thousands or millions per second."""
+    return f"{per_second / 1e6:.3g}M/s" if per_second >= 1e6 else f"{per_second / 1e3:.3g}k/s"
+
+
+def peer(name: str, requirements: list[str], script: str, *arguments: str) -> Any:
+    """The JSON that `benchmarks/peers/<script>` prints last, run on one core in its own venv."""
+    home = ROOT / f".venv-{name}"
+    python, stamp = home / "bin" / "python", home / "requirements.json"
+    if not stamp.exists() or json.loads(stamp.read_text()) != requirements:
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+        stamp.write_text(json.dumps(requirements))
+    done = subprocess.run(
+        [python, ROOT / "benchmarks" / "peers" / script, *arguments],
+        env=os.environ | ONE_THREAD,
+        preexec_fn=_keep_to_one_core if hasattr(os, "sched_setaffinity") else None,
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def _keep_to_one_core() -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
