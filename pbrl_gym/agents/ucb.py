@@ -1,0 +1,47 @@
+"""Upper confidence bounds, with the noise estimated and restarts after a change."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pbrl_gym.agents import arms as stats
+from pbrl_gym.agents.arms import LOG_PULLS, MEAN, PULLS, SQUARES, TOTAL, ArmAgent, Arms
+from pbrl_gym.engine import Rule, Turn, best, kernel
+
+
+@kernel
+def _bound(mean: Any, variance: Any, log_ratio: Any, exploration: float) -> Any:
+    return mean + exploration * np.sqrt(2 * variance * log_ratio)
+
+
+@kernel
+def _choose(m: Arms, turn: Turn, state: int) -> int:
+    """The arm with the highest mean + standard error * sqrt(2 log(all pulls / its pulls))."""
+    chosen = stats.forced(m, turn, state)
+    if chosen >= 0:
+        return chosen
+    arms, context = m.arms[turn.lane, state], m.context[turn.lane, state]
+    pooled, log_total = stats.pooled_noise(context), math.log(context[TOTAL])
+    bounds = m.scores[turn.slot]
+    for arm in range(len(bounds)):
+        variance = stats.mean_variance(arms[PULLS, arm], arms[SQUARES, arm], pooled)
+        log_ratio = log_total - arms[LOG_PULLS, arm]
+        bounds[arm] = _bound(arms[MEAN, arm], variance, log_ratio, m.exploration)
+    return best(turn, bounds)
+
+
+class UCB(ArmAgent):
+    """Upper confidence bounds. See `ArmSettings` for its keywords and `Agent` for the rest."""
+
+    def make_rule(self) -> Rule:
+        return Rule(_choose, stats.update, stats.values, scratch=("scores",), one_step=True)
+
+    def scored_odds(self, arms: np.ndarray, context: np.ndarray) -> np.ndarray:
+        variance = stats.mean_variance.py_func(
+            arms[PULLS], arms[SQUARES], stats.pooled_noise.py_func(context)
+        )
+        log_ratio = math.log(context[TOTAL]) - arms[LOG_PULLS]
+        bounds = _bound.py_func(arms[MEAN], variance, log_ratio, self.memory.exploration)
+        highest = bounds == bounds.max()
+        return highest / highest.sum()
