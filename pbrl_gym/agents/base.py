@@ -223,6 +223,11 @@ class Agent(ABC):
         return self._session.learner.memory
 
     @property
+    def session(self) -> Session:
+        """The engine's side of the model, for code that runs its own loop."""
+        return self._session
+
+    @property
     def num_timesteps(self) -> int:
         """Steps taken since the count was last restarted."""
         return self._session.counts.item(STEPS)
@@ -364,7 +369,7 @@ class Agent(ABC):
         return self._first_action + self._policy.act(observation, bool(deterministic)), None
 
     def action_probabilities(self, observation: Any) -> np.ndarray:
-        """The odds of each action under `predict`: shape (actions,), or (n, actions) for a batch."""
+        """The odds of each action under `predict`: (actions,), or (n, actions) for a batch."""
         rows, states, values, batch = self.inspect(observation)
         odds = np.full(values.shape, 1 / self.n_actions)
         known = states >= 0

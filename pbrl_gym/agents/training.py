@@ -27,7 +27,7 @@ def find_twin(engine: str, env: Any, interpreted: bool, has_callback: bool) -> S
     except NoTwin as reason:
         if engine == "compiled":
             raise ValueError(
-                f'engine="compiled" cannot run this environment, because {reason}: use engine="auto"'
+                f'engine="compiled" cannot run here, because {reason}: use engine="auto"'
             ) from None
         return None
 

@@ -59,7 +59,7 @@ class Session:
         rows = max(CHUNK, slots)
         self.progress = steps.Progress(
             self.counts,
-            np.zeros((4, slots)),
+            np.zeros((5, slots)),
             np.empty((rows, 2)),
             np.zeros((limits.shape[1], slots)),
             limits,

@@ -18,7 +18,7 @@ CONTINUES, ENDED, BAD_OBSERVATION, BAD_REWARD, LONG_EPISODE = range(-1, -6, -1)
 # Entries of `Progress.counts`.
 STEPS, POSITION, FIRST_ROW, LOGGED, ACTIONS = range(5)
 # Rows of `Progress.episodes`.
-STATE, ACTION, LENGTH, RETURN = range(4)
+STATE, ACTION, LENGTH, RETURN, LAST_STATE = range(5)
 
 # `Learner.compile` and the twin fill these in.
 Memory: Any = None
@@ -34,7 +34,7 @@ class Progress(NamedTuple):
     counts: np.ndarray
     """Steps; decisions made so far; the one that `signal` starts at; episodes in `log`; actions."""
     episodes: np.ndarray
-    """(4, slots): each running episode's state, last action, length and return."""
+    """(5, slots): each episode's state, last action, length, return and state last acted in."""
     log: np.ndarray
     """(episodes, 2): the return and length of those finished since the last flush."""
     observations: np.ndarray
@@ -77,7 +77,7 @@ def _tick(
         return CONTINUES
     turn = Turn(0, slot, at.random, at.signal, counts[POSITION] - counts[FIRST_ROW])
     action = decide(memory, turn, state, counts[ACTIONS])
-    episodes[ACTION, slot] = action
+    episodes[ACTION, slot], episodes[LAST_STATE, slot] = action, state
     counts[POSITION] += 1
     return action
 

@@ -28,7 +28,7 @@ def normalizer(env: Any) -> Any:
 
 
 def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
-    """How `env` resets. Its metadata can be shared with other vector environments, so comes last."""
+    """How `env` resets. Its metadata comes last: other vector environments can share it."""
     mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
     return AutoresetMode(mode or AutoresetMode.NEXT_STEP)
 

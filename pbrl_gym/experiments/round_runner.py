@@ -1,0 +1,161 @@
+"""One worker's share of a many-round run."""
+
+import math
+import uuid
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pbrl_gym.agents import Agent, training
+from pbrl_gym.engine import steps
+from pbrl_gym.engine.lockstep import Lockstep
+from pbrl_gym.engine.single import SingleDriver
+from pbrl_gym.engine.tally import MEASURES, WINDOW, Tally, recorder
+from pbrl_gym.engine.twins import Stack
+from pbrl_gym.envs import Bandit
+from pbrl_gym.experiments.recipe import EnvRecipe
+from pbrl_gym.sources import Source, Stream
+from pbrl_gym.sources.base import TRACES
+
+MAX_ARMS_LISTED = 16
+_LOCKSTEP_CELLS = 2**24  # past this, the lanes' tables would only evict each other from the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Everything that a round's result depends on, besides its number."""
+
+    agent: type[Agent]
+    agent_kwargs: dict[str, Any]
+    recipe: EnvRecipe
+    rounds: int
+    episodes: int
+    seed: int
+    engine: str
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def __hash__(self) -> int:
+        return hash(self.token)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and other.token == self.token
+
+    def model(self, seed: int) -> Agent:
+        """An untrained agent on a fresh environment."""
+        return self.agent(self.recipe(), seed=seed, engine=self.engine, **self.agent_kwargs)
+
+
+class Share(NamedTuple):
+    """The sums of consecutive rounds. Column 0 belongs to the first of them."""
+
+    sums: np.ndarray
+    variety: np.ndarray
+    arm_rewards: np.ndarray
+    totals: np.ndarray
+
+
+class Runner:
+    """What the rounds of a job have in common. Running them changes none of it."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.model = job, job.model(job.seed)
+        model = self.model
+        self.source: Source | None = getattr(model.settings, "source", None)
+        self.stack = Stack(model.env) if model.engine == "compiled" else None
+        self.is_bandit = isinstance(model.env.unwrapped, Bandit)
+        self.lanes = 1
+        lanes = model.session.learner.rule.lanes
+        if self.stack and lanes * model.n_states * model.n_actions <= _LOCKSTEP_CELLS:
+            self.lanes = math.gcd(lanes, TRACES) if job.rounds * 4 >= lanes else 1
+        limit = 1 if self.is_bandit else self.stack.limit if self.stack else math.inf
+        self.most_steps = job.episodes * limit
+        """The most steps that one round can take."""
+        self._segment = self.source.bank_length / TRACES if self.source else 0
+
+    def _draws(self, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Eight random words for each round, and its first row of the signal.
+
+        Round r starts at a random place in trace r mod 32, and that is its group for errors.
+        """
+        counter = np.random.Philox(np.random.SeedSequence(self.job.seed), counter=2 * first)
+        words = counter.random_raw(8 * count).reshape(count, 8)
+        places = np.arange(first, first + count) % TRACES + (words[:, 5] >> 11) * 2.0**-53
+        return words, (places * self._segment).astype(np.int64)
+
+    def _signal(self) -> np.ndarray:
+        width = self.model.session.width
+        if self.source is None:
+            return np.zeros((1, width), np.int16)
+        reach = math.ceil(self._segment * min(self.job.rounds, TRACES)) + self.most_steps
+        return _tape(self.source, self.job.seed, width, int(min(self.source.bank_length, reach)))
+
+    def run(self, first: int, count: int) -> Share:
+        """Rounds `first` to `first + count`."""
+        model, episodes, lanes = self.model, self.job.episodes, self.lanes
+        columns = min(count, TRACES)
+        arms = model.n_actions if self.is_bandit and model.n_actions <= MAX_ARMS_LISTED else 0
+        share = Share(
+            np.zeros((episodes, len(MEASURES) if self.is_bandit else 3, columns)),
+            np.zeros((episodes // WINDOW, columns)),
+            np.zeros((episodes, arms)),
+            np.zeros(count),
+        )
+        signal = self._signal() if self.stack else np.zeros(0)
+        loop = self.stack and Lockstep(model.session.learner, self.stack, lanes, signal)
+        words, cursors = self._draws(first, count + lanes)
+        for start in range(0, count, lanes):
+            numbers = np.arange(start, start + lanes)
+            tally = Tally(
+                *share[:3],
+                column=numbers % columns,
+                episode=np.where(numbers < count, 0, episodes),  # spare lanes record nothing
+                total=np.zeros(lanes),
+                seen=np.zeros((lanes, model.n_states), np.uint8),
+            )
+            if loop:
+                memory = model.make_memory(lanes, lanes)
+                loop.run(memory, words[numbers], cursors[numbers] % len(signal), tally)
+            else:
+                self._run_in_python(int(words[start, 0] >> 1), int(cursors[start]), tally)
+            share.totals[start : start + lanes] = tally.total[: count - start]
+        return share
+
+    def _run_in_python(self, seed: int, cursor: int, tally: Tally) -> None:
+        model = self.job.model(seed)
+        session = model.session
+        if session.stream is not None:
+            session.stream = Stream(session.stream.source, self.job.seed, session.width)
+            session.counts[steps.POSITION] = cursor
+        running, seen, add = session.progress.episodes[:, 0], tally.seen[0], recorder(tally)
+        first_action = model.action_space.start
+
+        def watch(_: Any, action: int, __: Any, failed: bool, truncated: bool, info: Any) -> bool:
+            if 0 <= (state := running.item(steps.LAST_STATE)) < len(seen):
+                seen[int(state)] = 1
+            if failed or truncated:
+                total, length = running[steps.RETURN], running[steps.LENGTH]
+                regret = info["regret"] if self.is_bandit else 0.0
+                add(total, length, bool(failed), regret, action - first_action)
+                return tally.episode[0] < self.job.episodes
+            return True
+
+        with model.env:
+            training.train(session, SingleDriver(model.env, seed), None, math.inf, watch=watch)
+
+
+@lru_cache(1)
+def runner_for(job: Job) -> Runner:
+    """The job's runner, made once in each process."""
+    return Runner(job)
+
+
+@lru_cache(1)
+def _tape(source: Source, seed: int, width: int, rows: int) -> np.ndarray:
+    return Stream(source, seed, width).rows(0, rows)
+
+
+def run_share(job: Job, first: int, count: int) -> Share:
+    """The task that a worker is given."""
+    return runner_for(job).run(first, count)
