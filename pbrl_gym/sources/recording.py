@@ -2,14 +2,15 @@
 
 import hashlib
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pbrl_gym import checks
+from pbrl_gym.files import PathLike
+from pbrl_gym.sources import reading
 from pbrl_gym.sources.base import Source, check_std, quantise
-
-MAX_LENGTH = 100_000_000
 
 
 class Recording(Source):
@@ -30,6 +31,27 @@ class Recording(Source):
         )
         self.std = check_std(std)
         self.length = len(self.values)
+
+    @classmethod
+    def from_file(
+        cls, path: PathLike, channel: str | int | None = None, *, std: float = 27.0
+    ) -> "Recording":
+        """Read a `.npy` file, or the text that an oscilloscope or a spreadsheet wrote.
+
+        Args:
+            path: A file of at most 4 GB and 100 million samples.
+            channel: A name or a number; by default the first channel. 2 and "2" both mean the
+                channel called 2 or CH2, or the second where names carry no number.
+            std: The standard deviation in levels.
+
+        Raises:
+            ValueError: For a gap, a NaN, a constant signal, an uneven time base or an ambiguous
+                layout, naming the line.
+        """
+        try:
+            return cls(*reading.read(Path(path), channel), std=std)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
 
     def at(self, interval_ps: float) -> "Recording":
         """This recording sampled every `interval_ps`, a whole multiple of its own interval."""
@@ -90,7 +112,7 @@ def _checked(values: Any) -> np.ndarray:
         raise ValueError(
             f"a recording must be one channel of two or more samples, not shape {array.shape}"
         )
-    checks.count("the recording's number of samples", array.size, 2, MAX_LENGTH)
+    checks.count("the recording's number of samples", array.size, 2, reading.MAX_SAMPLES)
     array = np.array(array, float).ravel()
     finite = np.isfinite(array)
     if not finite.all():

@@ -1,0 +1,47 @@
+"""Splitting a line into cells, and telling numbers from words."""
+
+import csv
+import math
+import re
+
+DELIMITERS = (";", "\t", ",", "|", " ")
+"""In order of preference: a comma may be a decimal mark, and a space part of a label."""
+DIGITS = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = re.compile(rf"[-+−]?{DIGITS}(?<!,)", re.ASCII)
+# What instruments and spreadsheets write in place of a sample.
+_MISSING = re.compile(
+    r"[-+]?(nan|inf|infinity|∞|1\.#\w+|ovl|ovr|over(load|flow|range)?)|n/?a|null|none|err(or)?"
+    r"|missing|clip(ped)?|#[a-z/0]+[!?]|#n/a|#nv|-{1,3}|\?",
+    re.IGNORECASE,
+)
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """The cells of one line, without their quotes and padding."""
+    if delimiter == " ":
+        line = line.replace("\t", " ").strip()
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # a cell too long to be a number or a label
+        return ["…"]
+    return [cell.strip() for cell in cells]
+
+
+def cell_at(cells: list[str], place: int) -> str:
+    """A cell, which is empty past the end of its row."""
+    return cells[place] if place < len(cells) else ""
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number, with either decimal mark."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_reading(cell: str) -> bool:
+    """Whether the cell is a number or stands for one, as NaN does."""
+    return bool(_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell))
+
+
+def to_number(cell: str) -> float:
+    """The cell's value, or NaN."""
+    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else math.nan

@@ -1,0 +1,193 @@
+"""Finding the table in the head of a text file: its delimiter, first line, columns and labels."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from pbrl_gym.sources.reading import labels
+from pbrl_gym.sources.reading.cells import DELIMITERS, cell_at, is_reading, split, to_number
+from pbrl_gym.sources.reading.columns import Column, find_axes, is_ramp, names_signal, rises
+from pbrl_gym.sources.reading.units import Note
+
+USUAL_LINES, MAX_LINES, MAX_CHARACTERS = 1_000, 20_000, 2**21
+MAX_COLUMNS = 256
+_SHORT = 8  # the most lines of bare numbers that pass for a preamble with no time to judge by
+Rows = list[list[str]]
+Places = tuple[int, ...]
+
+
+@dataclass
+class Table:
+    """Where the samples are: `start` lines come before them, and they fill `width` cells."""
+
+    delimiter: str
+    start: int
+    width: int
+    columns: list[Column]
+    notes: list[Note]
+    is_indented: bool = False
+    """Whether the samples leave just the first cell empty, where other lines have their key."""
+    is_sideways: bool = False
+    """Whether each channel runs along a line."""
+
+    def spaced(self, line: str) -> str:
+        """A line with spaces between its numbers, and decimal points."""
+        return line.replace(self.delimiter, " ").replace(",", ".").replace('"', "")
+
+
+def find_table(text: str) -> Table:
+    """The table in `text`, the first `MAX_CHARACTERS` of a file."""
+    lines = text.split("\n", MAX_LINES)
+    if len(lines) > MAX_LINES or (len(text) == MAX_CHARACTERS and len(lines) > 2):
+        lines.pop()
+    for count in (USUAL_LINES, MAX_LINES):
+        delimiter, rows, places, weight = _best_delimiter(lines[:count])
+        if weight > 0.4 * count or len(lines) <= count:
+            break
+    if not places:
+        raise ValueError(
+            f"there is no table of numbers in its first {len(rows):,} lines"
+            if text.strip()
+            else "the file is empty"
+        )
+    samples = [row for row, cells in enumerate(rows) if _is_sample(cells, places)]
+    indented = [row for row in samples if places[0] == 1 and not rows[row][0]]
+    is_indented = len(indented) > 1
+    if is_indented:
+        samples = indented
+    if not samples:
+        raise ValueError("its rows of numbers have no common layout")
+    if len(places) > max(len(samples), _SHORT) and (len(samples) <= 4 or len(places) > MAX_COLUMNS):
+        notes = labels.notes(lines, rows, samples[0], ())
+        return Table(delimiter, samples[0], 0, [], notes, is_sideways=True)
+    start = _first_sample(rows, places, samples)
+    columns = labels.columns(rows, start, places)
+    width = max(places[-1] + 1, _usual_width(rows[start:]))
+    notes = labels.notes(lines, rows, start, places)
+    return Table(delimiter, start, width, columns, notes, is_indented)
+
+
+def _best_delimiter(lines: list[str]) -> tuple[str, Rows, Places, float]:
+    found = {}
+    for delimiter in DELIMITERS:
+        if delimiter == DELIMITERS[0] or any(delimiter in line for line in lines):
+            rows = [split(line, delimiter) for line in lines]
+            found[delimiter] = (delimiter, rows, *_usual_places(rows))
+    best = max(found.values(), key=lambda each: each[3])
+    if best[2] == (0,) and "," in found and found[","][2] == (0, 1) and found[","][3] > best[3] / 2:
+        return best if _has_decimal_commas(found[","][1]) else found[","]
+    return best
+
+
+def _usual_places(rows: Rows) -> tuple[Places, float]:
+    """The places that most rows have numbers in, and how many rows do.
+
+    A row that also has words is most likely a key and its value, so it counts for little, and
+    for nothing if a row of numbers follows.
+    """
+    bare: Counter[Places] = Counter()
+    worded: Counter[Places] = Counter()
+    for cells in rows:
+        places = tuple(place for place, cell in enumerate(cells) if is_reading(cell))
+        if places and len(places) == sum(map(bool, cells)):
+            bare[places] += 1
+            worded.clear()
+        elif places:
+            beside_key = len(places) > 2 and places[0] == 1 and places[1] > 2
+            worded[places[beside_key:]] += 1
+    weights = {places: bare[places] + 0.1 * worded[places] for places in (*worded, *bare)}
+    # Of equally common layouts the later is the table, and the earlier its preamble.
+    return max(reversed(weights.items()), key=lambda each: each[1], default=((), 0.0))
+
+
+def _has_decimal_commas(rows: Rows) -> bool:
+    """Whether lines such as `1,25` are one number each, rather than two."""
+    pairs = [row for row, cells in enumerate(rows) if len(cells) == 2 and is_reading(cells[0])]
+    whole = np.array([to_number(rows[row][0]) for row in pairs])
+    if rises(whole) and np.median(np.diff(whole)) > 0:
+        return False
+    if any(rows[row][0] == "-0" or re.match(r"0\d", rows[row][1]) for row in pairs):
+        return True
+    header = next((cells for cells in reversed(rows[: pairs[0]]) if any(cells)), [])
+    if len(header) == 2 and not is_reading(header[1]):
+        return False
+    if len(header) == 1 and names_signal(header[0]):
+        return True
+    raise ValueError(
+        f"line {pairs[0] + 1} is ambiguous: {','.join(rows[pairs[0]])!r} is two columns, or one "
+        "number with a decimal comma; put a header line above it, 'CH1,CH2' or 'CH1'"
+    )
+
+
+def _usual_width(rows: Rows) -> int:
+    ends = [max(p for p, cell in enumerate(cells, 1) if cell) for cells in rows if any(cells)]
+    return Counter(ends).most_common(1)[0][0]
+
+
+def _is_sample(cells: list[str], places: Places) -> bool:
+    filled = all(is_reading(cell_at(cells, place)) for place in places)
+    return filled and not is_reading(cell_at(cells, places[-1] + 1))
+
+
+def _first_sample(rows: Rows, places: Places, samples: list[int]) -> int:
+    """The row where the data begins. Whatever could be a sample is kept, to be read or reported."""
+    spacing = 2 if len(samples) > 2 and not np.any(np.diff(samples) == 1) else 1
+    runs = groupby(enumerate(samples), lambda each: each[1] - spacing * each[0])
+    run = max(reversed([[row for _, row in members] for _, members in runs]), key=len)
+    columns = labels.columns(rows[: run[-1] + 1], run[0], places)
+    axis = next(iter(find_axes(columns)), None) if len(run) > 2 else None
+    earlier = [row for row in samples if row < run[0]]
+    start = run[0]
+    if earlier and not _is_preamble(rows, earlier, run[0], columns, axis):
+        start = earlier[0]
+    while start and _is_damaged_sample(rows, start, places, axis):
+        start -= 1
+    return start + labels.is_numbered_header(rows, start, places, axis)
+
+
+def _is_preamble(
+    rows: Rows, earlier: list[int], start: int, columns: list[Column], axis: Column | None
+) -> bool:
+    """Whether rows laid out like samples, but cut off from the longest run of them, are not."""
+    names = [column.name for column in columns]
+    if any(names) and any(
+        [cell_at(cells, column.place) for column in columns] == names
+        for cells in rows[: earlier[-1]]
+    ):
+        return False  # the header is repeated: there are two tables
+    if axis is None:
+        above = cell_at(rows[earlier[0] - 1], columns[0].place) if earlier[0] else ""
+        headed = all(names) if len(names) > 1 else names_signal(names[0] or columns[0].unit)
+        return len(earlier) <= _SHORT and headed and not names_signal(above)
+    times = np.array([to_number(rows[row][axis.place]) for row in earlier])
+    if len(times) > _SHORT and is_ramp(times):
+        return False
+    if all(names) and axis.says_time:
+        return not _leads_up_to(times[-1], axis, 1)
+    parted_by_words = not any(
+        is_reading(cell_at(cells, column.place))
+        for cells in rows[earlier[-1] + 1 : start]
+        for column in columns
+    )
+    return parted_by_words and not _leads_up_to(times[-1], axis, 1000)
+
+
+def _leads_up_to(time: float, axis: Column, steps: int) -> bool:
+    """Whether `time` is at most `steps` before the first of `axis`."""
+    step = np.nanmedian(np.diff(axis.first_values))
+    return bool(0.5 * step < axis.first_values[0] - time < (steps + 0.5) * step)
+
+
+def _is_damaged_sample(rows: Rows, start: int, places: Places, axis: Column | None) -> bool:
+    """Whether the row above `start` is a sample with a cell missing or spoilt."""
+    cells = [cell_at(rows[start - 1], place) for place in places]
+    if not any(map(is_reading, cells)) or labels.are_channel_numbers(cells[1:]):
+        return axis is not None and _leads_up_to(to_number(cells[0]), axis, 1)
+    if axis is not None and is_reading(time := cell_at(rows[start - 1], axis.place)):
+        return _leads_up_to(to_number(time), axis, USUAL_LINES)
+    if axis is None and len(rows[start - 1]) == len(rows[start]):
+        return places[0] == 0 and (is_reading(cells[0]) or not cells[0])
+    return axis is not None and start > 1 and labels.heads_time(rows[start - 2], axis.place)

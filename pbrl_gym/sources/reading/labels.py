@@ -1,0 +1,134 @@
+"""What the words around a table say: names, units, decimal marks and notes."""
+
+import re
+
+import numpy as np
+
+from pbrl_gym.sources.reading import units
+from pbrl_gym.sources.reading.cells import cell_at, is_number, is_reading, to_number
+from pbrl_gym.sources.reading.columns import Column
+from pbrl_gym.sources.reading.units import Note
+
+Rows = list[list[str]]
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.?[vw]|[mun]a|volts?|amperes?|watts?|dbm?|a\.?u\.?|sequence", re.I
+)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def columns(rows: Rows, start: int, places: tuple[int, ...]) -> list[Column]:
+    """The columns at `places` of the table that begins at row `start`."""
+    names, unit_row = _header(rows, start, places)
+    found = []
+    for place, name, unit in zip(places, names, unit_row, strict=True):
+        cells = {row: cell_at(rows[row], place) for row in range(start, len(rows))}
+        cells = {row: cell for row, cell in cells.items() if is_number(cell)}
+        values = np.array([to_number(cell) for cell in cells.values()])
+        aliases = [cell_at(above, place) for above in rows[:start]]
+        if place >= 4:  # a block of keys beside the samples may name their source
+            aliases += [
+                cell_at(each, place - 3) for each in rows if cell_at(each, place - 4) == "Source"
+            ]
+        decimal = _decimal_mark(cells)
+        found.append(Column(place, name, unit, decimal, tuple(aliases), first_values=values))
+    return found
+
+
+def _header(rows: Rows, start: int, places: tuple[int, ...]) -> tuple[list[str], list[str]]:
+    """The names and the units, from the one or two rows above the table."""
+    worded = [cells for cells in rows[:start] if re.search(r"[^\s=_*-]", "".join(cells))]
+    above = [_labels(cells, places, len(rows[start])) for cells in worded[-2:]]
+    blank = [""] * len(places)
+    first, last = [blank, blank, *above][-2:]
+    if any(last) and all(not c or _UNIT.fullmatch(c) or units.seconds_in(c) for c in last):
+        return (first if any(first) else last), last
+    return last, blank
+
+
+def _labels(cells: list[str], places: tuple[int, ...], width: int) -> list[str]:
+    if cells[0][:1] in ("#", "%") and (len(cells[0]) > 1 or len(cells) > width):
+        cells = [cells[0][1:].strip(), *cells[1:]] if cells[0][1:] else cells[1:]
+    # Where spaces part the cells, they also part a name from its unit.
+    if len(cells) > width:
+        joined: list[str] = []
+        for cell in cells:
+            if joined and cell[:1] in ("(", "["):
+                joined[-1] += f" {cell}"
+            else:
+                joined.append(cell)
+        cells = joined
+    found = [cell_at(cells, place) for place in places]
+    numbers = [cell for cell in found if is_reading(cell)]
+    is_title = len(found) > 1 and not any(found[1:]) and not units.names_time(found[0])
+    return (
+        [""] * len(places) if is_title or (numbers and not are_channel_numbers(numbers)) else found
+    )
+
+
+def are_channel_numbers(cells: list[str]) -> bool:
+    """Whether the cells could be channels' names: distinct single digits."""
+    return len(set(cells)) == len(cells) > 0 and all(re.fullmatch(r"\d", cell) for cell in cells)
+
+
+def heads_time(cells: list[str], place: int) -> bool:
+    """Whether a row is a header with time at `place`."""
+    return units.names_time(cell_at(cells, place)) and not re.search(r"\d[:.]\d", "".join(cells))
+
+
+def is_numbered_header(
+    rows: Rows, start: int, places: tuple[int, ...], axis: Column | None
+) -> bool:
+    """Whether the first row of numbers is `0,1,2` or `1,2,3`, as data frames name columns."""
+    first = [cell_at(rows[start], place) for place in places]
+    counted = [[str(n) for n in range(origin, origin + len(places))] for origin in (0, 1)]
+    later = [cell for cells in rows[start + 1 :] for cell in cells if cell]
+    if len(places) < 2 or first not in counted or any(_header(rows, start, places)[0]):
+        return False
+    if axis is not None:
+        steps = np.diff(axis.first_values)
+        return not np.isclose(steps[0], np.median(steps), rtol=0.5, atol=0)
+    if any(cell.isdecimal() for cell in later):
+        return False
+    raise ValueError(
+        f"line {start + 1} is ambiguous: {', '.join(first)} may be channel names or samples; "
+        "put names such as CH1 above it, or in its place"
+    )
+
+
+def _decimal_mark(cells: dict[int, str]) -> str:
+    """The mark that most of a column's numbers have. The reader reports any with the other."""
+    marked = {mark: [row for row, cell in cells.items() if mark in cell] for mark in ".,"}
+    mark = max(marked, key=lambda each: len(marked[each]))
+    rows = marked[mark]
+    unmarked = [cell for cell in cells.values() if mark not in cell]
+    # 987 beside 1,024: only counts in the hundreds make thousands as likely as decimals.
+    if (
+        rows
+        and all(_GROUPED.fullmatch(cells[row]) for row in rows)
+        and any(abs(to_number(cell)) >= 100 for cell in unmarked)
+    ):
+        raise ValueError(
+            f"line {rows[0] + 1} is ambiguous: {cells[rows[0]]!r} may have a decimal mark or a "
+            "thousands separator; save the numbers without separators"
+        )
+    return mark
+
+
+def notes(lines: list[str], rows: Rows, start: int, places: tuple[int, ...]) -> list[Note]:
+    """Everything that may state the interval: the preamble, and keys beside the samples."""
+    found = []
+    for row, cells in enumerate(rows):
+        if row < start:
+            found.append(Note(row + 1, lines[row][:1000]))
+        elif places and row < start + 100:
+            beside = [cell for place, cell in enumerate(cells) if place not in places]
+            found.append(Note(row + 1, "\t".join(beside)))
+        if row < start and not any(map(is_number, cells)):
+            # A key may also stand above its value, in a column that the samples leave empty.
+            below = rows[row + 1]
+            found += [
+                Note(row + 2, f"{key}\t{value}")
+                for place, (key, value) in enumerate(zip(cells, below, strict=False))
+                if is_number(value) and (row + 1 < start or place not in places)
+            ]
+    return found
