@@ -5,7 +5,9 @@ decision, so the rewards' unit and origin do not matter.
 """
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
+from inspect import unwrap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,8 @@ MAX_CELLS = 5_000_000
 
 # Rows of `Arms.arms`. SQUARES sums squared deviations; LAST is the context's pull count then.
 PULLS, LOG_PULLS, MEAN, SQUARES, LAST = range(5)
-# Entries of `Arms.context`. POOLED sums SQUARES; PROBED is an arm plus one, or 0 for none.
+# Entries of `Arms.context`: pulls, arms tried, the sum of SQUARES, the extreme rewards, the arm
+# pulled most, the arm being probed plus one (0 for none), and what it has paid above the leader.
 TOTAL, TRIED, POOLED, LOW, HIGH, BUSIEST, PROBED, LEAD = range(8)
 
 _SHIFTS = np.array([sign * size for size in (1 / 16, 1 / 4, 3 / 4, 2) for sign in (1, -1)])
@@ -29,7 +32,10 @@ _FAIR = 1 / (1 + _SHIFTS**2 / 2)
 _MOST_EVIDENCE = 50.0
 """The factor that one pull can contribute, so that a lone outlier restarts nothing."""
 _POOL_WEIGHT = 3.0
+"""The pulls that the pooled variance counts for in each arm's own."""
 _RANGE_WEIGHT = 0.05
+_STALE = 4
+"""An arm is neglected once all arms could have been pulled this many times since it was."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,16 +43,16 @@ class ArmSettings(Settings):
     """Settings of `UCB` and `Thompson`.
 
     Attributes:
-        exploration: Multiplies every arm's standard error. Default 1.
-        detect_changes: Whether to restart when an arm's mean changes, and to probe neglected arms.
-        threshold: The evidence that a restart needs, for each arm and each pull since the last.
+        exploration: Multiplies every arm's standard error. 0 is greedy.
+        detect_changes: Whether to restart when an arm's mean changes.
+        threshold: A restart needs evidence of `threshold * arms * (pulls + 100)`. Default 100.
         probe_rate: A probe starts with probability `probe_rate * sqrt((arms - 1) / pulls)`.
     """
 
-    exploration: float = 1.0
+    exploration: float = 0.7
     detect_changes: bool = True
     threshold: float | None = None
-    probe_rate: float | None = None
+    probe_rate: float = 0.1
 
 
 class Arms(NamedTuple):
@@ -66,16 +72,24 @@ class Arms(NamedTuple):
 
 @kernel
 def pooled_noise(context: np.ndarray) -> tuple[float, float]:
-    """What other arms and the range of rewards add to any arm's sum of squares."""
+    """The variance of a reward over all arms, and what is added to each arm's sum of squares.
+
+    The range of the rewards stands in for the noise until there are pulls enough to measure it.
+    """
     spread = (context[HIGH] - context[LOW]) ** 2
     pooled = (context[POOLED] + spread / 4) / (context[TOTAL] - context[TRIED] + 1)
-    return _POOL_WEIGHT * pooled + _RANGE_WEIGHT * spread
+    return pooled, _POOL_WEIGHT * pooled + _RANGE_WEIGHT * spread
 
 
 @kernel
-def mean_variance(pulls: Any, squares: Any, pooled: float) -> Any:
-    """The variance of an arm's mean. It takes numbers or arrays."""
-    return (squares + pooled) / ((pulls - 1 + _POOL_WEIGHT) * pulls)
+def mean_variance(pulls: Any, squares: Any, noise: tuple[float, float]) -> Any:
+    """The variance of an arm's mean. It takes numbers or arrays.
+
+    No arm counts as quieter than the pool: one that pays rarely may not have paid yet.
+    """
+    return (np.maximum(squares, (pulls - 1) * noise[0]) + noise[1]) / (
+        (pulls - 1 + _POOL_WEIGHT) * pulls
+    )
 
 
 @kernel
@@ -160,7 +174,7 @@ def update(m: Arms, turn: Turn, step: Step) -> None:
         _restart(m, turn.lane, step.state)
     if context[TOTAL] == 0:
         context[LOW] = context[HIGH] = reward
-    stale = context[TOTAL] - arms[LAST, arm] >= 4 * arms.shape[1]
+    stale = context[TOTAL] - arms[LAST, arm] >= _STALE * arms.shape[1]
     if m.probe_rate and context[TRIED] == arms.shape[1] and (stale or context[PROBED]):
         _follow_up(arms, context, arm, reward)
     pulls, deviation = arms[PULLS, arm] + 1, reward - arms[MEAN, arm]
@@ -189,9 +203,9 @@ class ArmAgent(Agent):
 
     Settings = ArmSettings
 
-    def scored_odds(self, arms: np.ndarray, context: np.ndarray) -> np.ndarray:
-        """The odds of each arm in one context, when no pull is forced."""
-        raise NotImplementedError
+    @abstractmethod
+    def scored_odds(self, arms: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """The odds when no pull is forced, from one context's rows and its means' variances."""
 
     def configure(self, settings: ArmSettings) -> ArmSettings:
         checks.number("exploration", settings.exploration, 0, 1e6)
@@ -199,12 +213,12 @@ class ArmAgent(Agent):
             raise TypeError(
                 f"detect_changes must be True or False, not {settings.detect_changes!r}"
             )
-        if not settings.detect_changes:
-            settings.refuse("threshold", "probe_rate", under="detect_changes=False")
-            return settings
-        settings = settings.with_defaults(threshold=100.0, probe_rate=0.1)
-        checks.number("threshold", settings.threshold, 0, strict=True)
         checks.number("probe_rate", settings.probe_rate, 0)
+        if not settings.detect_changes:
+            settings.refuse("threshold", under="detect_changes=False")
+            return settings
+        settings = settings.with_defaults(threshold=100.0)
+        checks.number("threshold", settings.threshold, 0, strict=True)
         return settings
 
     def make_memory(self, lanes: int, slots: int) -> Arms:
@@ -221,9 +235,11 @@ class ArmAgent(Agent):
 
     def unpack(self, saved: dict[str, Any]) -> None:
         super().unpack(saved)
-        indices = self.memory.context[..., [BUSIEST, PROBED]]
-        if not np.isin(indices - (0, 1), range(-1, self.n_actions)).all():
-            raise ValueError("it names an arm that does not exist")
+        context, n = self.memory.context, self.n_actions
+        if not (
+            np.isin(context[..., BUSIEST], range(n)) & np.isin(context[..., PROBED], range(n + 1))
+        ).all():
+            raise ValueError("the saved statistics name an arm that does not exist")
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
         distinct, places = np.unique(states, return_inverse=True)
@@ -235,8 +251,11 @@ class ArmAgent(Agent):
             return untried / untried.sum()
         if context[PROBED]:
             return 1.0 * (np.arange(self.n_actions) == context[PROBED] - 1)
-        chance = _probe_chance.py_func(self.memory.probe_rate, self.n_actions, context[TOTAL])  # type: ignore[attr-defined]
-        odds = (1 - chance) * self.scored_odds(arms, context)
+        # `unwrap` gives a kernel as plain Python, which needs no compiling.
+        chance = unwrap(_probe_chance)(self.memory.probe_rate, self.n_actions, context[TOTAL])
+        noise = unwrap(pooled_noise)(context)
+        variances = unwrap(mean_variance)(arms[PULLS], arms[SQUARES], noise)
+        odds = (1 - chance) * self.scored_odds(arms, variances)
         odds[arms[LAST].argmin()] += chance
         return odds
 

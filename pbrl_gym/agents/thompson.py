@@ -47,25 +47,32 @@ def odds_of_highest(means: np.ndarray, errors: np.ndarray) -> np.ndarray:
     means = means - means.max()
     if not errors.all():
         return (means == 0) / np.sum(means == 0)
-    edges = np.unique(means[:, None] + errors[:, None] * np.linspace(-8, 8, 33))
-    nodes, weights = np.polynomial.legendre.leggauss(5)
-    half = np.diff(edges)[:, None] / 2
-    x = (edges[:-1, None] + half * (1 + nodes)).reshape(-1, 1)
-    z = (x - means) / errors
-    below_x = log_ndtr(z)
-    density = np.exp(below_x.sum(axis=1, keepdims=True) - below_x - z * z / 2) / errors
-    odds = (half * weights).ravel() @ density
+    # The highest is all but surely above `start`. A variable that can still reach `start + x` is
+    # at least x/16 wide, so panels may grow with x, however unequal the variables are.
+    start, end = (means - 8 * errors).max(), (means + 8 * errors).max()
+    panels = math.ceil(20 * math.log((end - start) / errors.min()))
+    edges = start + np.append(0, np.geomspace(errors.min(), end - start, panels))
+    nodes, weights = np.polynomial.legendre.leggauss(6)
+    odds = np.zeros(len(means))
+    for left, width in zip(edges, np.diff(edges), strict=False):
+        z = (left + width * (1 + nodes[:, None]) / 2 - means) / errors
+        log_below = log_ndtr(z)
+        others_below = log_below.sum(axis=1, keepdims=True) - log_below
+        odds += width * weights @ np.exp(others_below - z * z / 2) / errors
     return odds / odds.sum()
 
 
 class Thompson(ArmAgent):
-    """Thompson sampling. See `ArmSettings` for its keywords and `Agent` for the rest."""
+    """Thompson sampling. See `ArmSettings` for its keywords and `Agent` for the rest.
+
+    Example:
+        >>> model = Thompson("pbrl_gym/SwitchingBandit-v0", seed=0).learn(10_000)
+        >>> int(model.predict(0, deterministic=True)[0]), model.restarts.tolist()
+        (3, [1])
+    """
 
     def make_rule(self) -> Rule:
         return Rule(_choose, stats.update, stats.values, scratch=("scores",), one_step=True)
 
-    def scored_odds(self, arms: np.ndarray, context: np.ndarray) -> np.ndarray:
-        variance = stats.mean_variance.py_func(
-            arms[PULLS], arms[SQUARES], stats.pooled_noise.py_func(context)
-        )
-        return odds_of_highest(arms[MEAN], self.memory.exploration * np.sqrt(variance))
+    def scored_odds(self, arms: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        return odds_of_highest(arms[MEAN], self.memory.exploration * np.sqrt(variances))

@@ -1,6 +1,7 @@
 """Upper confidence bounds, with the noise estimated and restarts after a change."""
 
 import math
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -32,16 +33,19 @@ def _choose(m: Arms, turn: Turn, state: int) -> int:
 
 
 class UCB(ArmAgent):
-    """Upper confidence bounds. See `ArmSettings` for its keywords and `Agent` for the rest."""
+    """Upper confidence bounds. See `ArmSettings` for its keywords and `Agent` for the rest.
+
+    Example:
+        >>> model = UCB("pbrl_gym/BernoulliBandit-v0", seed=0).learn(2_000)
+        >>> int(model.predict(0, deterministic=True)[0])
+        1
+    """
 
     def make_rule(self) -> Rule:
         return Rule(_choose, stats.update, stats.values, scratch=("scores",), one_step=True)
 
-    def scored_odds(self, arms: np.ndarray, context: np.ndarray) -> np.ndarray:
-        variance = stats.mean_variance.py_func(
-            arms[PULLS], arms[SQUARES], stats.pooled_noise.py_func(context)
-        )
-        log_ratio = math.log(context[TOTAL]) - arms[LOG_PULLS]
-        bounds = _bound.py_func(arms[MEAN], variance, log_ratio, self.memory.exploration)
+    def scored_odds(self, arms: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        log_ratio = math.log(arms[PULLS].sum()) - arms[LOG_PULLS]
+        bounds = unwrap(_bound)(arms[MEAN], variances, log_ratio, self.memory.exploration)
         highest = bounds == bounds.max()
         return highest / highest.sum()

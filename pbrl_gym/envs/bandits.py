@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import pairwise
+from operator import index
 from typing import Any
 
 import gymnasium as gym
@@ -13,6 +14,8 @@ from gymnasium import spaces
 from pbrl_gym import checks
 
 THESIS_SCHEDULE = ((0, (0.0, 0.5, 0.3, 0.2)), (5000, (0.3, 0.2, 0.0, 0.5)))
+MAX_REWARD = 1e100
+"""The largest mean or sigma. Agents square rewards, and the squares must stay finite."""
 _CONTEXTS = ((0.8, 0.2, 0.4, 0.0), (0.0, 0.8, 0.2, 0.4), (0.4, 0.0, 0.8, 0.2), (0.2, 0.4, 0.0, 0.8))
 
 
@@ -20,19 +23,26 @@ def payout(mean: float, sigma: float, bernoulli: bool, u: float, v: float) -> fl
     """A pull's reward from two uniform draws. The compiled twin calls this too."""
     if bernoulli:
         return 1.0 if u < mean else 0.0
+    if sigma == 0:
+        return mean
     return mean + sigma * math.sqrt(-2 * math.log(1 - u)) * math.cos(2 * math.pi * v)
 
 
 def numbers(name: str, values: Any) -> np.ndarray:
     """`values` as an array of finite floats."""
     try:
-        array = np.array(values, float)
-    except (TypeError, ValueError) as error:
+        array = np.array(values)
+        if array.dtype.kind not in "biufO":  # NumPy would parse text and drop imaginary parts
+            raise TypeError(array.dtype)
+        array = array.astype(float)
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(
             f"{name} must be numbers, in rows of one length: {values!r:.80}"
         ) from error
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, with no NaN: {values!r:.80}")
+    if not (np.abs(array) <= MAX_REWARD).all():
+        raise ValueError(
+            f"{name} must be finite, with no NaN, and within ±{MAX_REWARD:g}: {values!r:.80}"
+        )
     return array
 
 
@@ -62,7 +72,7 @@ class Bandit(gym.Env[int, int]):
         start_pull: int = 0,
     ) -> None:
         self.table, self.switches, self.bernoulli = table, switches, bool(bernoulli)
-        self.sigma = checks.number("sigma", sigma, 0)
+        self.sigma = checks.number("sigma", sigma, 0, MAX_REWARD)
         if self.bernoulli and self.sigma:
             raise ValueError("a Bernoulli bandit takes no sigma")
         self.pulls = self.start_pull = checks.count("start_pull", start_pull, 0, 2**52)
@@ -90,9 +100,17 @@ class Bandit(gym.Env[int, int]):
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         means = self.table[bisect_right(self.switches, self.pulls), self.context]
-        if not 0 <= action < len(means) or action != int(action):
-            raise ValueError(f"{action!r} is not an arm: the arms are 0 to {len(means) - 1}")
-        best, mean, draw = int(means.argmax()), means.item(int(action)), self.np_random.random
+        try:
+            arm = index(action)
+        except TypeError:
+            arm = -1
+        if not 0 <= arm < len(means):
+            raise ValueError(
+                f"{action!r:.40} is not an arm: the arms are the integers 0 to {len(means) - 1}"
+            )
+        best, mean = int(means.argmax()), means.item(arm)
+        # Always two draws, so that for one seed every agent meets the same noise at each pull.
+        draw = (self._np_random or self.np_random).random
         reward = payout(mean, self.sigma, self.bernoulli, draw(), draw())
         regret = means.item(best) - mean
         self.pulls += 1
@@ -152,6 +170,8 @@ class SwitchingBandit(Bandit):
         start_pull: int = 0,
         render_mode: None = None,
     ) -> None:
+        if not isinstance(bernoulli, bool | np.bool_):
+            raise TypeError(f"bernoulli must be True or False, not {bernoulli!r}")
         try:
             pairs = sorted(schedule.items()) if isinstance(schedule, Mapping) else schedule
             starts, means = zip(*pairs, strict=True)
@@ -161,7 +181,7 @@ class SwitchingBandit(Bandit):
             ) from error
         pulls = [checks.count("a pull in the schedule", start, 0, 2**52) for start in starts]
         if pulls[0] != 0 or any(a >= b for a, b in pairwise(pulls)):
-            raise ValueError(f"the schedule's pulls must start at 0 and increase, not {pulls}")
+            raise ValueError(f"the schedule's pulls must start at 0 and increase: {pulls!r:.80}")
         table = _arms("the schedule's means", means, 2, bernoulli)[:, None]
         super().__init__(table, sigma, bernoulli, tuple(pulls[1:]), start_pull)
 

@@ -26,8 +26,19 @@ def register_bandit(id: str, **settings: Any) -> None:
         kind = bandits.ContextualBandit if table else bandits.GaussianBandit
     else:
         raise TypeError("register_bandit needs means=, probs= or schedule=")
-    kind(**settings)
-    _register(id, kind, settings)
+    checked = kind(**settings)
+    # Plain copies: the caller may change its lists later, and a model file records these as JSON.
+    tables = checked.table.tolist()
+    if "schedule" in settings:
+        starts = 0, *checked.switches
+        settings["schedule"] = [[at, table[0]] for at, table in zip(starts, tables, strict=True)]
+    else:
+        rows = tables[0] if kind is bandits.ContextualBandit else tables[0][0]
+        settings["probs" if "probs" in settings else "means"] = rows
+    try:
+        _register(id, kind, settings)
+    except (gym.error.Error, TypeError) as error:
+        raise ValueError(f'cannot register {id!r}, an id such as "MyBandit-v0": {error}') from error
 
 
 def _register(id: str, kind: type[bandits.Bandit], settings: dict[str, Any]) -> None:
