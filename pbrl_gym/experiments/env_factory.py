@@ -24,7 +24,8 @@ def env_factory(env: Any, env_kwargs: dict[str, Any] | None = None) -> EnvFactor
         with make_env(env, **kwargs) as made:
             spec = env if isinstance(env, EnvSpec) else gym.spec(made.unwrapped.spec.id)
         if isinstance(spec.entry_point, str):
-            spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+            creator: Any = load_env_creator(spec.entry_point)
+            spec = dataclasses.replace(spec, entry_point=creator)
         return partial(make_env, spec, **kwargs)
     if callable(env) and not isinstance(env, gym.Env):
         make = partial(env, **kwargs)

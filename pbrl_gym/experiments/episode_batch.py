@@ -21,7 +21,8 @@ twin_step: Any = None
 
 def stacked(space: gym.Space[Any], items: Sequence[Any]) -> Any:
     """Members of `space` as one batch, as a vector environment gives them."""
-    return concatenate(space, items, create_empty_array(space, len(items)))
+    empty: Any = create_empty_array(space, len(items))
+    return concatenate(space, items, empty)
 
 
 def unstacked(space: gym.Space[Any], batch: Any) -> list[Any]:

@@ -23,7 +23,7 @@ DEFAULT_CAP = 1000
 """The most steps in an episode of an environment that has no time limit."""
 MAX_EPISODES = 10_000_000
 FIRST_SEED = 2**31
-"""Episodes' seeds start here, above training's, and stay below the 2³² that some generators take."""
+"""Episodes' seeds start here, above training's, and stay below some generators' limit, 2³²."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,14 @@ def episode_seeds(seed: int, episodes: int) -> range:
     return range(first, first + episodes)
 
 
+def episode_cap(env: gym.Env[Any, Any], max_steps: int | None) -> int | None:
+    """The steps after which to cut an episode, or None to leave that to `env`."""
+    if max_steps is not None:
+        return checks.count("max_steps", max_steps, 1)
+    limited = any(isinstance(layer, TimeLimit | Bandit) for layer in layers(env))
+    return None if limited else DEFAULT_CAP
+
+
 @contextmanager
 def private_randomness(seed: int) -> Iterator[None]:
     """Seed the global generators, which SB3 and some environments use, and then put them back."""
@@ -88,11 +96,8 @@ class Evaluator:
 
     def __init__(self, make: EnvFactory, max_steps: int | None = None) -> None:
         self._make, self._bandits = make, list[Bandit]()
-        self.cap = None if max_steps is None else checks.count("max_steps", max_steps, 1)
         self._env = self._new_env()
-        limited = any(isinstance(layer, TimeLimit | Bandit) for layer in layers(self._env))
-        if self.cap is None and not limited:
-            self.cap = DEFAULT_CAP
+        self.cap = episode_cap(self._env, max_steps)
         self._start = (self._bandits[0].start_pull, self._bandits[0].pulls) if self._bandits else ()
         self._batch: RealBatch | TwinBatch
         try:
@@ -109,12 +114,18 @@ class Evaluator:
         return env
 
     def __call__(
-        self, model: Any, episodes: int, seed: int, deterministic: bool = True
+        self,
+        model: Any,
+        episodes: int,
+        seed: int,
+        deterministic: bool = True,
+        pull: int | None = None,
     ) -> Evaluation:
-        """The model's scores on the episodes that `seed` picks."""
+        """The model's scores on the episodes that `seed` picks; on our bandits, at this `pull`."""
         episodes = checks.count("episodes", episodes, 1, MAX_EPISODES)
         seeds, width = episode_seeds(checks.count("seed", seed), episodes), self._batch.width
-        pull = _last_pull(model, *self._start) if self._start else None
+        if pull is None and self._start:
+            pull = _last_pull(model, *self._start)
         for bandit in self._bandits:
             bandit.start_pull = pull or 0
         with private_randomness(seeds[0]):

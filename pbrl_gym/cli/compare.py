@@ -1,0 +1,94 @@
+"""`pbrl-gym compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pbrl_gym.cli import options
+
+
+def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    """Each agent with its share of the AGENT.NAME=VALUE settings."""
+    keywords: dict[str, dict[str, Any]] = {name: {} for name in names}
+    for key, value in settings.items():
+        agent, _, setting = key.rpartition(".")
+        if not agent and len(keywords) == 1:
+            agent = names[0]
+        if agent not in keywords:
+            raise ValueError(
+                f"--set {key}: write AGENT.{setting}=VALUE, with AGENT among {', '.join(names)}"
+            )
+        keywords[agent][setting] = value
+    return [(name, keywords[name]) for name in names]
+
+
+@click.command("compare")
+@click.argument("env")
+@click.option(
+    "--agents",
+    default="pbrl,q,ppo,dqn,a2c",
+    help="A list of pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c or module:Class.",
+)
+@click.option("--steps", type=int, default=50_000, help="Each run's budget of steps.")
+@click.option("--seeds", type=int, default=5, help="Runs of each agent, with seeds from --seed.")
+@options.seed
+@click.option("--threshold", type=float, help="The mean return that solves the task.")
+@click.option("--eval-every", type=int, show_default="steps / 50", help="Steps between scorings.")
+@click.option(
+    "--episodes", type=int, show_default="100; 1000 on toy-text", help="Episodes in a scoring."
+)
+@click.option(
+    "--max-steps",
+    type=int,
+    show_default="1000 if there is no time limit",
+    help="Cut scored episodes here.",
+)
+@click.option("--stop-when-solved", is_flag=True, help="End each run once it has solved the task.")
+@options.settings
+@options.env_kwargs
+@options.signal
+@options.jobs
+@options.scheduler
+@options.out("out/compare")
+def command(
+    env: str,
+    agents: str,
+    settings: dict[str, Any],
+    source: str | None,
+    channel: str | None,
+    interval_ps: float | None,
+    jobs: int,
+    scheduler: str | None,
+    out: Path,
+    **terms: Any,
+) -> None:
+    """Compare agents on ENV, a Gymnasium id or module:Id.
+
+    Name the agent in a setting: --set pbrl.rule=paper. SB3's algorithms take RL Baselines3 Zoo's
+    tuned settings where it has them, unless told --set ppo.zoo=false.
+    """
+    import sys
+    import tempfile
+
+    from pbrl_gym.experiments import workers
+    from pbrl_gym.experiments.comparison import compare
+
+    names = [name.strip() for name in agents.split(",") if name.strip()]
+    field = _with_settings(names, settings)
+    terms |= options.agent_keywords({}, None, source, channel, interval_ps)
+    # Find out now, not after training, whether the results can be written.
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OSError(f"cannot write to {out} ({error.strerror}): choose another --out") from error
+    with workers.cluster(scheduler):
+        result = compare(env, field, n_jobs=jobs, progress_bar=sys.stderr.isatty(), **terms)
+    click.echo(result)
+    result.save(out)
+    click.echo(f"\nThe table, curves and raw data are in {out}")
+    if result.failures:
+        raise click.ClickException(
+            f"{', '.join(result.failures)} failed: the cause is listed above"
+        )

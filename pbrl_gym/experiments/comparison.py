@@ -1,0 +1,119 @@
+"""Comparing agents, ours and others', under one protocol."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+import cloudpickle
+
+from pbrl_gym import checks
+from pbrl_gym.experiments.entrants import Entrant, entrants
+from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
+from pbrl_gym.experiments.evaluation import FIRST_SEED
+from pbrl_gym.experiments.protocol import Protocol, make_protocol
+from pbrl_gym.experiments.runs import Run
+from pbrl_gym.experiments.standings import Comparison
+from pbrl_gym.experiments.trial import failure, trial
+from pbrl_gym.experiments.workers import spread
+from pbrl_gym.sources.base import check_source
+
+MAX_SEEDS = 10_000
+_LAST_SEED = FIRST_SEED - 2**16  # a vector's environments take the seeds that follow
+
+
+def compare(
+    env: Any,
+    agents: Any = ("pbrl", "q", "ppo", "dqn", "a2c"),
+    *,
+    steps: int = 50_000,
+    seeds: int | Iterable[int] = 5,
+    seed: int = 0,
+    threshold: float | None = None,
+    eval_every: int | None = None,
+    episodes: int | None = None,
+    max_steps: int | None = None,
+    stop_when_solved: bool = False,
+    source: Any = None,
+    env_kwargs: dict[str, Any] | None = None,
+    n_jobs: int | None = None,
+    progress_bar: bool = False,
+) -> Comparison:
+    """Train each agent on each seed, scoring its greedy policy at regular intervals.
+
+    An agent that fails is listed in the result's `failures`, and the others carry on.
+
+    Args:
+        env: An id (also `module:Id`), an environment to copy, or a function that makes one.
+        agents: A list of names (pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c, `module:Class`),
+            classes with `learn` and `predict`, or `(name or class, keywords)` pairs. The keys of a
+            dict of those are added to the labels.
+        steps: Each run's budget of environment steps.
+        seeds: How many seeds, counted from `seed`, or a list of them.
+        seed: The first seed.
+        threshold: The mean return that solves the task, in place of our table's or the spec's.
+        eval_every: Steps between scorings. The default is a fiftieth of `steps`.
+        episodes: Episodes in a scoring. The default is 100, and 1,000 on toy-text tasks.
+        max_steps: Cut scored episodes here. The default is 1,000 if `env` has no time limit.
+        stop_when_solved: End each run once it has solved the task.
+        source: The signal for the agents that read one.
+        env_kwargs: Keywords for the id or the function.
+        n_jobs: Worker processes, as in joblib.
+        progress_bar: Whether to show one for each agent.
+    """
+    field = entrants(agents, source if source is None else check_source(source))
+    chosen = _seeds(seeds, seed)
+    make = env_factory(env, env_kwargs)
+    with closing(make()) as spare:
+        protocol = make_protocol(
+            spare, steps, eval_every, episodes, threshold, max_steps, stop_when_solved
+        )
+    list(spread(int, [], n_jobs))  # a bad n_jobs is the caller's error, not an agent's failure
+    runs: list[Run] = []
+    seen: Counter[str] = Counter()
+    for entrant in field:
+        own = _runs(entrant, make, protocol, chosen, n_jobs, progress_bar)
+        # A run that failed before its model was built does not know the rule.
+        label = max((run.agent for run in own), key=len)
+        seen[label] += 1
+        for run in own:
+            run.agent = label if seen[label] == 1 else f"{label} #{seen[label]}"
+        runs += own
+    return Comparison(protocol, runs)
+
+
+def _seeds(seeds: Any, first: int) -> list[int]:
+    first = checks.count("seed", first)
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
+        seeds = range(first, first + checks.count("seeds", seeds, 1, MAX_SEEDS))
+    elif first:
+        raise ValueError("give either a list of seeds or the first seed, not both")
+    listed = [checks.count("a seed", each, 0, _LAST_SEED) for each in islice(seeds, MAX_SEEDS + 1)]
+    checks.count("the number of seeds", len(listed), 1, MAX_SEEDS)
+    if len(set(listed)) < len(listed):
+        raise ValueError("a seed is listed twice, and would count one run as two")
+    return listed
+
+
+def _runs(
+    entrant: Entrant,
+    make: EnvFactory,
+    protocol: Protocol,
+    seeds: list[int],
+    n_jobs: int | None,
+    progress_bar: bool,
+) -> list[Run]:
+    """One agent's runs. They are a batch of their own, as a worker that dies ends its batch."""
+    runs, label = list[Run](), entrant.label()
+    paths = [os.path.abspath(path) for path in sys.path]
+    try:
+        parcel = cloudpickle.dumps((entrant, make))
+        tasks = [(parcel, paths, protocol, label, seed) for seed in seeds]
+        for run in spread(trial, tasks, n_jobs, entrant.name if progress_bar else None):
+            runs.append(run)
+    except Exception as error:
+        runs += [Run(label, seed, error=failure(error)) for seed in seeds[len(runs) :]]
+    return runs

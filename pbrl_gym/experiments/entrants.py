@@ -1,0 +1,90 @@
+"""The agents of a comparison, from the ways in which users name them."""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pbrl_gym import agents as ours
+from pbrl_gym import checks
+
+SB3_NAMES = ("ppo", "dqn", "a2c")
+_FORMS = "a name, a class with learn and predict, or a pair of one of those and its keywords"
+
+
+class Entrant(NamedTuple):
+    """An agent's name or class, its keywords, and the user's own label for it."""
+
+    kind: Any
+    keywords: dict[str, Any]
+    alias: str | None = None
+
+    def load(self) -> Any:
+        """The class. SB3 is imported only now, in the process that trains it."""
+        if self.kind in SB3_NAMES:
+            return getattr(checks.extra("stable_baselines3", "sb3", self.kind), self.kind.upper())
+        return ours.agent_class(self.kind) if isinstance(self.kind, str) else self.kind
+
+    @property
+    def name(self) -> str:
+        """The class's name."""
+        if isinstance(self.kind, str):
+            return ours.NAMES.get(self.kind, self.kind.upper())
+        return getattr(getattr(self.kind, "func", self.kind), "__name__", "agent")
+
+    def label(self, *notes: str, name: str | None = None) -> str:
+        """The name, with `notes` (a rule, or the origin of its settings) and then the keywords."""
+        given = (f"{key}={value!r:.60}" for key, value in self.keywords.items() if key != "zoo")
+        said = {note.partition("=")[0] for note in notes}
+        listed = [*notes, *(each for each in given if each.partition("=")[0] not in said)]
+        label = (name or self.name) + (f" ({', '.join(listed)})" if listed else "")
+        return label if self.alias is None else f"{self.alias}: {label}"
+
+
+def entrants(agents: Any, source: Any = None) -> list[Entrant]:
+    """Checked entrants from `compare`'s `agents`. `source` goes to those that read a signal."""
+    if isinstance(agents, str):
+        agents = [name.strip() for name in agents.split(",") if name.strip()]
+    elif callable(agents) or _is_pair(agents):
+        agents = [agents]
+    if isinstance(agents, Mapping):
+        found = [_entrant(entry, str(alias)) for alias, entry in agents.items()]
+    elif isinstance(agents, list | tuple):
+        found = [_entrant(entry, None) for entry in agents]
+    else:
+        raise TypeError(f"agents must be a list, each {_FORMS}; got {agents!r:.80}")
+    if not found:
+        raise ValueError("there are no agents to compare: name at least one")
+    if source is not None:
+        readers = [each for each in found if _reads_signal(each)]
+        if not readers:
+            raise ValueError("none of these agents reads a signal: remove the source, or add pbrl")
+        for each in readers:
+            each.keywords.setdefault("source", source)
+    return found
+
+
+def _is_pair(entry: Any) -> bool:
+    return isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[1], Mapping)
+
+
+def _entrant(entry: Any, alias: str | None) -> Entrant:
+    kind, keywords = entry if _is_pair(entry) else (entry, {})
+    if isinstance(kind, str) and ":" in kind:
+        try:
+            kind = pkgutil.resolve_name(kind)
+        except (ImportError, AttributeError) as error:
+            raise ValueError(f"cannot load the agent {kind!r}: {error}") from error
+    if isinstance(kind, str):
+        kind = checks.choice("an agent's name", kind.lower(), [*ours.NAMES, *SB3_NAMES])
+    elif not callable(kind):
+        raise TypeError(f"an agent must be {_FORMS}; got {kind!r:.80}")
+    elif isinstance(kind, type) and not (hasattr(kind, "learn") and hasattr(kind, "predict")):
+        raise TypeError(f"{kind.__name__} needs a learn and a predict method")
+    if "seed" in keywords:
+        raise ValueError("each run has a seed of its own: set the comparison's seeds instead")
+    return Entrant(kind, dict(keywords), alias)
+
+
+def _reads_signal(entrant: Entrant) -> bool:
+    settings = None if entrant.kind in SB3_NAMES else getattr(entrant.load(), "Settings", None)
+    return isinstance(settings, type) and issubclass(settings, ours.SignalSettings)

@@ -1,0 +1,103 @@
+"""Keeping one run's clock and step count, and scoring it when the protocol says."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+
+from pbrl_gym.envs.bandits import Bandit
+from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.evaluation import Evaluator
+from pbrl_gym.experiments.protocol import Protocol
+from pbrl_gym.experiments.runs import Run, Scoring
+
+
+class Referee:
+    """Hands out a run's training environments, and fills in its `Run`."""
+
+    def __init__(self, run: Run, protocol: Protocol, make: EnvFactory) -> None:
+        self.run, self.protocol, self._make = run, protocol, make
+        self.due = protocol.next_scoring(0)
+        """The step count at which to call `score` next."""
+        self.over = False
+        self.steps, self.regret = 0, 0.0
+        """Totals over the metered environments."""
+        self.before_step: Callable[[], None] = lambda: None
+        self._envs: list[gym.Env[Any, Any]] = []
+        self._evaluator: Evaluator | None = None
+        self._zero = time.process_time()
+
+    def new_env(self, metered: bool = True) -> gym.Env[Any, Any]:
+        """An environment to train on. Metered, it counts steps and regret but has no twin."""
+        began = time.process_time()
+        env = self._make()
+        if metered or (self.protocol.bandit and not isinstance(env.unwrapped, Bandit)):
+            env = _Meter(env, self._note, lambda: self.before_step())
+            # For a class that takes no seed, or does not pass it on.
+            env.reset(seed=self.run.seed + len(self._envs))
+            env.action_space.seed(self.run.seed + len(self._envs))
+        self._envs.append(env)
+        self._zero += time.process_time() - began
+        return env
+
+    def _note(self, info: dict[str, Any]) -> None:
+        self.steps += 1
+        if self.protocol.bandit:
+            self.regret += float(info["regret"])
+
+    def score(self, model: Any, steps: int) -> None:
+        """Stop the clock and score `model`, which has taken `steps`."""
+        began, protocol, run = time.process_time(), self.protocol, self.run
+        evaluate = self._evaluator = self._evaluator or Evaluator(self._make, protocol.cap)
+        core, pull, regret = self._envs[0].unwrapped, None, self.regret
+        if isinstance(core, Bandit):
+            pull = max(core.start_pull, core.pulls - 1)
+            regret = regret if isinstance(self._envs[0], _Meter) else core.total_regret
+        # Every scoring has episodes of its own, and they are the same for every agent.
+        seed = (run.seed << 32) + 2 * len(run.scorings)
+        first, second = evaluate(model, protocol.episodes, seed, pull=pull), None
+        needed = math.inf if protocol.threshold is None or run.solved else protocol.threshold
+        if first.mean >= needed:
+            second = evaluate(model, protocol.episodes, seed + 1, pull=pull).mean
+        scoring = Scoring(
+            steps=int(steps),
+            cpu_seconds=began - self._zero,
+            score=first.mean,
+            standard_error=first.std / math.sqrt(max(1, protocol.episodes - 1)),
+            capped=first.capped,
+            confirmation=second,
+            regret=regret if protocol.bandit else None,
+        )
+        run.scorings.append(scoring)
+        if second is not None and second >= needed:
+            run.solved = scoring
+        self.due = protocol.next_scoring(steps)
+        self.over = steps >= protocol.steps or bool(run.solved and protocol.stop_when_solved)
+        self._zero += time.process_time() - began
+
+    def finish(self, model: Any, steps: int) -> None:
+        """Score a model whose training has ended by itself before the run was over."""
+        if not (self.over or (self.run.scorings and self.run.scorings[-1].steps == steps)):
+            self.score(model, steps)
+
+    def close(self) -> None:
+        """Close every environment."""
+        for each in filter(None, [*self._envs, self._evaluator]):
+            each.close()
+
+
+class _Meter(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(
+        self, env: gym.Env[Any, Any], note: Callable[[Any], None], before: Callable[[], None]
+    ) -> None:
+        super().__init__(env)
+        # Plain functions, so that the steps on an agent's deep copy of this count too.
+        self._note, self._before = lambda info: note(info), before
+
+    def step(self, action: Any) -> Any:
+        self._before()
+        outcome = self.env.step(action)
+        self._note(outcome[4])
+        return outcome

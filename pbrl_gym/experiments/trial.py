@@ -1,0 +1,136 @@
+"""Running one agent on one seed, in whichever process joblib picks."""
+
+import pickle
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from typing import Any
+
+from pbrl_gym.agents import Agent
+from pbrl_gym.experiments.actor import accepts
+from pbrl_gym.experiments.entrants import Entrant
+from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.evaluation import private_randomness
+from pbrl_gym.experiments.output import plain
+from pbrl_gym.experiments.protocol import Protocol
+from pbrl_gym.experiments.referee import Referee
+from pbrl_gym.experiments.runs import Run
+
+_REHEARSAL_STEPS = 100
+# The CPU clock and the global generators belong to the process, and a Dask worker has threads.
+_one_at_a_time = threading.Lock()
+
+
+class _RunOver(BaseException):
+    """Leaves a `learn` that has no other way to be stopped, past any `except Exception`."""
+
+
+def trial(parcel: bytes, paths: list[str], protocol: Protocol, label: str, seed: int) -> Run:
+    """Train and score one seed. A failure is written into the result, not raised.
+
+    `parcel` is the pickled entrant and environment factory. It is opened here, with the caller's
+    import `paths`, so that its imports are timed and a failure among them is this agent's alone.
+    """
+    run = Run(label, seed)
+    with _one_at_a_time:
+        began = time.process_time()
+        try:
+            sys.path.extend(path for path in paths if path not in sys.path)
+            entrant, make = pickle.loads(parcel)
+            _run(entrant, make, protocol, run, began)
+        except (Exception, SystemExit) as error:
+            run.error = failure(error)
+    return run
+
+
+def failure(error: BaseException) -> str:
+    """An error in one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())
+
+
+def _is_sb3(kind: Any) -> bool:
+    bases = getattr(kind, "__mro__", ())
+    return any(base.__module__ == "stable_baselines3.common.base_class" for base in bases)
+
+
+def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began: float) -> None:
+    kind = entrant.load()
+
+    def start(stack: ExitStack, make: EnvFactory) -> Referee:
+        run.startup_seconds = time.process_time() - began
+        stack.enter_context(private_randomness(run.seed))
+        return stack.enter_context(closing(Referee(run, protocol, make)))
+
+    def build(env: Any, seed: int) -> Any:
+        return kind(env, **entrant.keywords, **({"seed": seed} if accepts(kind, "seed") else {}))
+
+    with ExitStack() as stack:
+        stack.enter_context(private_randomness(run.seed + 1))
+        if _is_sb3(kind):
+            from pbrl_gym.experiments import sb3_trial
+
+            stack.enter_context(sb3_trial.one_thread())
+            make = partial(sb3_trial.adapted, make)
+            settings, origin = sb3_trial.plan(kind, entrant.keywords, stack.enter_context(make()))
+            run.agent, run.settings = entrant.label(origin), plain(settings)
+            sb3_trial.rehearse()
+            referee = start(stack, make)
+            sb3_trial.train(*sb3_trial.build(kind, settings, referee), referee)
+            return
+        # A spare model meets the costs that come once: imports, compiling and the laser bank.
+        spare = build(stack.enter_context(make()), run.seed + 1)
+        ours, sb3 = isinstance(spare, Agent), _is_sb3(type(spare))
+        if sb3:
+            from pbrl_gym.experiments import sb3_trial
+
+            stack.enter_context(sb3_trial.one_thread())
+            sb3_trial.rehearse()
+        else:
+            spare.learn(min(_REHEARSAL_STEPS, protocol.steps))
+        _describe(entrant, spare, run)
+        del spare
+        referee = start(stack, make)
+        model = build(referee.new_env(metered=not ours), run.seed)
+        if sb3:
+            sb3_trial.train(model, protocol.steps, referee)
+        elif accepts(model.learn, "reset_num_timesteps"):
+            _train_in_stretches(model, referee)
+        else:
+            _train_at_once(model, referee)
+        run.engine = model.engine if ours else "python"
+
+
+def _describe(entrant: Entrant, model: Any, run: Run) -> None:
+    notes, settings = [], entrant.keywords
+    if isinstance(model, Agent):
+        settings = model.settings.as_dict()
+        notes = [f"rule={settings['rule']}"] if settings.get("rule") else []
+    elif _is_sb3(type(model)):
+        notes = ["own settings"]
+    run.agent, run.settings = entrant.label(*notes, name=type(model).__name__), plain(settings)
+
+
+def _train_in_stretches(model: Any, referee: Referee) -> None:
+    """With no callback, which would take our agents off the compiled engine."""
+    steps = referee.steps
+    while not referee.over:
+        model.learn(max(1, referee.due - steps), reset_num_timesteps=False)
+        steps = max(referee.due, referee.steps)
+        referee.score(model, steps)
+
+
+def _train_at_once(model: Any, referee: Referee) -> None:
+    """For a `learn` that may not be able to carry on: it is scored between two of its steps."""
+
+    def pause() -> None:
+        if referee.steps >= referee.due and not referee.over:
+            referee.score(model, referee.steps)
+        if referee.over:
+            raise _RunOver
+
+    referee.before_step = pause
+    with suppress(_RunOver):
+        model.learn(referee.protocol.steps)
+    referee.finish(model, referee.steps or referee.protocol.steps)
