@@ -42,7 +42,7 @@ def _from_text(path: Path, channel: Channel) -> tuple[np.ndarray, float | None]:
     # Bytes that are not UTF-8 can only spoil a label: in a number they are reported.
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(head.MAX_CHARACTERS)
-        if "\0" in text[:1024]:
+        if "\0" in text and text.count("\0") + text.count("\ufffd") > len(text) / 10:
             raise ValueError(_BINARY)
         table = head.find_table(text)
         file.seek(0)

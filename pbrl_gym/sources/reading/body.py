@@ -1,19 +1,25 @@
 """Reading a table's samples: pandas parses each block, and what it cannot is looked at by line."""
 
 import io
-import re
+from array import array
 from collections.abc import Iterator
 from typing import TextIO
 
 import numpy as np
 
-from pbrl_gym.sources.reading.cells import cell_at, is_number, is_reading, split, to_number
+from pbrl_gym.sources.reading.cells import (
+    cell_at,
+    is_broken_number,
+    is_number,
+    is_reading,
+    split,
+    to_number,
+)
 from pbrl_gym.sources.reading.columns import Column
 from pbrl_gym.sources.reading.head import Table
 
 _BLOCK_CHARACTERS = 2**21
 _OUT_OF_RANGE = 9.9e37, 9.91e37  # SCPI instruments' infinity and NaN
-_BROKEN_NUMBER = re.compile(r"(?!\d+[-.]\d+[-.]\d+$)[-+]?\.?\d[^\s:/]*")
 
 
 def read_samples(
@@ -21,7 +27,8 @@ def read_samples(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The times (the values again if there is no axis), the values, and the line of each."""
     wanted = [signal] if axis is None else [axis, signal]
-    parts, line_parts = [], []
+    # These grow in place, where joining blocks at the end would hold every sample twice.
+    found, found_lines = [array("d") for _ in wanted], array("i")
     first, footer = table.start + 1, None
     for block in _blocks(file):
         values = _parse(block, table, wanted)
@@ -42,13 +49,13 @@ def read_samples(
                 f"line {footer[0]} is not a sample, {footer[1].strip()!r:.60}, and there are "
                 "numbers above and below it: mend it, or keep only one stretch of samples"
             )
-        parts.append(values[:, kept] if lines else values)
-        line_parts.append(numbers)
+        for column, part in zip(found, values, strict=True):
+            column.frombytes(part[kept].tobytes())
+        found_lines.frombytes(numbers.tobytes())
         first += len(kept)
-    values, numbers = np.concatenate(parts, axis=1), np.concatenate(line_parts)
-    del parts
-    skipped = _check(values[-1], numbers, has_axis=axis is not None)
-    return values[0, skipped:], values[-1, skipped:], numbers[skipped:]
+    times, values, numbers = map(np.asarray, (found[0], found[-1], found_lines))
+    skipped = _check(values, numbers, has_axis=axis is not None)
+    return times[skipped:], values[skipped:], numbers[skipped:]
 
 
 def _blocks(file: TextIO) -> Iterator[str]:
@@ -96,8 +103,8 @@ def _is_words(cells: list[str], table: Table, *, after_words: bool) -> bool:
     if after_words:
         return not all(map(is_number, found))
     if not found[0]:
-        return not any(map(is_reading, found))
-    return not (is_reading(found[0]) or _BROKEN_NUMBER.fullmatch(found[0]))
+        return bool(cells[0]) or not any(map(is_reading, found))
+    return not (is_reading(found[0]) or is_broken_number(found[0]))
 
 
 def _numbers(cells: list[str], table: Table, wanted: list[Column], line: int) -> list[float]:
@@ -134,8 +141,8 @@ def _check(values: np.ndarray, lines: np.ndarray, *, has_axis: bool) -> int:
         if spacing.max() > 1 and not (len(spacing) > 2 and np.all(spacing == 2)):
             line = lines[skipped + np.argmax(spacing > 1)] + 1
             raise ValueError(f"there is a gap at line {line}: it is empty, between samples")
-    if (flagged := np.isin(np.abs(values), _OUT_OF_RANGE)).any():
-        row = flagged.argmax()
+    row = max(values.argmin(), values.argmax(), key=lambda each: abs(values[each]))
+    if abs(values[row]) in _OUT_OF_RANGE:
         raise ValueError(
             f"line {lines[row]} has {values[row]:g}, an instrument's mark for NaN or out of range"
         )

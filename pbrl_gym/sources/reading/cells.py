@@ -8,10 +8,11 @@ DELIMITERS = (";", "\t", ",", "|", " ")
 """In order of preference: a comma may be a decimal mark, and a space part of a label."""
 DIGITS = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"[-+−]?{DIGITS}(?<!,)", re.ASCII)
+_BROKEN = re.compile(r"(?!\d+[-.]\d+[-.]\d+$)(?=.*\d)[-+(\d.,eE)．－]+")
 # What instruments and spreadsheets write in place of a sample.
 _MISSING = re.compile(
     r"[-+]?(nan|inf|infinity|∞|1\.#\w+|ovl|ovr|over(load|flow|range)?)|n/?a|null|none|err(or)?"
-    r"|missing|clip(ped)?|#[a-z/0]+[!?]|#n/a|#nv|-{1,3}|\?",
+    r"|missing|clip(ped)?|#[a-z/0]+[!?]|#n/a|#nv",
     re.IGNORECASE,
 )
 
@@ -40,6 +41,11 @@ def is_number(cell: str) -> bool:
 def is_reading(cell: str) -> bool:
     """Whether the cell is a number or stands for one, as NaN does."""
     return bool(_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell))
+
+
+def is_broken_number(cell: str) -> bool:
+    """Whether the cell is what is left of a number, such as "1.2e-", and not a date."""
+    return bool(_BROKEN.fullmatch(cell))
 
 
 def to_number(cell: str) -> float:

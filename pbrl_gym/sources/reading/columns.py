@@ -75,11 +75,17 @@ def find_axes(columns: list[Column]) -> list[Column]:
         values = column.first_values
         if len(columns) > 1 and (column.says_time or _INDEX.fullmatch(column.name)):
             axes.append(column)
-        elif not (names_signal(column.name) or names_signal(column.unit)):
-            # Where time is expected, a faulty clock must not pass for a signal.
-            expected = len(axes) == count < len(columns) - 1 and all(a.is_index for a in axes)
-            if rises(values) if expected else len(values) >= _FEW and is_ramp(values):
-                axes.append(column)
+            continue
+        named = names_signal(column.name) or names_signal(column.unit)
+        is_first = len(axes) == count < len(columns) - 1 and all(axis.is_index for axis in axes)
+        if is_first and not named:
+            is_axis = rises(values)  # a faulty clock must not pass for a signal
+        else:
+            # What stands over a first column may be a title, so "Laser data" proves nothing.
+            doubtful = not named or (count == 0 and is_first and not column.name.startswith("CH"))
+            is_axis = doubtful and len(values) >= _FEW and is_ramp(values)
+        if is_axis:
+            axes.append(column)
     return axes
 
 
@@ -92,7 +98,10 @@ def pick(columns: list[Column], channel: Channel) -> tuple[Column | None, Column
             f"there is no signal, only time or an index in {', '.join(map(str, axes))}: "
             "if one of them is the signal, name it 'signal' in a header line"
         )
-    signal = channels[0] if channel is None else _find(channels, channel)
+    first_axis = axes[0].place if axes else 0
+    # A constant before the time column is a run's or a segment's number.
+    likely = [c for c in channels if c.place >= first_axis or len(set(c.first_values)) > 1]
+    signal = (likely or channels)[0] if channel is None else _find(channels, channel)
     axes = [axis for axis in axes if not axis.is_index] or axes
     before = [axis for axis in axes if axis.place < signal.place]
     return (before[-1] if before else axes[0] if axes else None), signal

@@ -8,13 +8,21 @@ from itertools import groupby
 import numpy as np
 
 from pbrl_gym.sources.reading import labels
-from pbrl_gym.sources.reading.cells import DELIMITERS, cell_at, is_reading, split, to_number
+from pbrl_gym.sources.reading.cells import (
+    DELIMITERS,
+    cell_at,
+    is_broken_number,
+    is_reading,
+    split,
+    to_number,
+)
 from pbrl_gym.sources.reading.columns import Column, find_axes, is_ramp, names_signal, rises
 from pbrl_gym.sources.reading.units import Note
 
 USUAL_LINES, MAX_LINES, MAX_CHARACTERS = 1_000, 20_000, 2**21
 MAX_COLUMNS = 256
 _SHORT = 8  # the most lines of bare numbers that pass for a preamble with no time to judge by
+_WITH_UNIT = re.compile(r"[-+\d.,eE]+ ?\w?[sVAW]")
 Rows = list[list[str]]
 Places = tuple[int, ...]
 
@@ -58,16 +66,32 @@ def find_table(text: str) -> Table:
     is_indented = len(indented) > 1
     if is_indented:
         samples = indented
-    if not samples:
-        raise ValueError("its rows of numbers have no common layout")
+    keys = {rows[row][0] for row in samples if re.fullmatch(r"\D+", rows[row][0])}
+    if not samples or (places == (1,) and len(keys) > len(samples) / 2):
+        raise ValueError("there is no table of numbers, only lines such as a key and its value")
     if len(places) > max(len(samples), _SHORT) and (len(samples) <= 4 or len(places) > MAX_COLUMNS):
         notes = labels.notes(lines, rows, samples[0], ())
         return Table(delimiter, samples[0], 0, [], notes, is_sideways=True)
     start = _first_sample(rows, places, samples)
+    if with_unit := next(filter(_WITH_UNIT.fullmatch, _others(rows, samples, places)), None):
+        raise ValueError(
+            f"from line {start + 1} a column has units in its cells, such as {with_unit!r}: "
+            "move the unit to the header"
+        )
     columns = labels.columns(rows, start, places)
     width = max(places[-1] + 1, _usual_width(rows[start:]))
     notes = labels.notes(lines, rows, start, places)
     return Table(delimiter, start, width, columns, notes, is_indented)
+
+
+def _others(rows: Rows, samples: list[int], places: Places) -> list[str]:
+    """A cell from each column that begins with a digit on every row, and yet is no number."""
+    table = zip(*(rows[row] for row in samples), strict=False)
+    return [
+        cells[0]
+        for place, cells in enumerate(table)
+        if place not in places and all(re.match(r"[-+]?\d", cell) for cell in cells)
+    ]
 
 
 def _best_delimiter(lines: list[str]) -> tuple[str, Rows, Places, float]:
@@ -95,7 +119,7 @@ def _usual_places(rows: Rows) -> tuple[Places, float]:
         if places and len(places) == sum(map(bool, cells)):
             bare[places] += 1
             worded.clear()
-        elif places:
+        elif places and not re.search("[;\t]", "".join(cells)):
             beside_key = len(places) > 2 and places[0] == 1 and places[1] > 2
             worded[places[beside_key:]] += 1
     weights = {places: bare[places] + 0.1 * worded[places] for places in (*worded, *bare)}
@@ -136,7 +160,9 @@ def _first_sample(rows: Rows, places: Places, samples: list[int]) -> int:
     """The row where the data begins. Whatever could be a sample is kept, to be read or reported."""
     spacing = 2 if len(samples) > 2 and not np.any(np.diff(samples) == 1) else 1
     runs = groupby(enumerate(samples), lambda each: each[1] - spacing * each[0])
-    run = max(reversed([[row for _, row in members] for _, members in runs]), key=len)
+    stretches = [[row for _, row in members] for _, members in runs]
+    headed = [each for each in stretches if each[0] and labels.heads_time(rows[each[0] - 1], 0)]
+    run = headed[0] if headed and len(headed[0]) > _SHORT else max(stretches[::-1], key=len)
     columns = labels.columns(rows[: run[-1] + 1], run[0], places)
     axis = next(iter(find_axes(columns)), None) if len(run) > 2 else None
     earlier = [row for row in samples if row < run[0]]
@@ -184,6 +210,8 @@ def _leads_up_to(time: float, axis: Column, steps: int) -> bool:
 def _is_damaged_sample(rows: Rows, start: int, places: Places, axis: Column | None) -> bool:
     """Whether the row above `start` is a sample with a cell missing or spoilt."""
     cells = [cell_at(rows[start - 1], place) for place in places]
+    if len(places) == 1 and len(rows[start - 1]) == 1:
+        return is_broken_number(cells[0])
     if not any(map(is_reading, cells)) or labels.are_channel_numbers(cells[1:]):
         return axis is not None and _leads_up_to(to_number(cells[0]), axis, 1)
     if axis is not None and is_reading(time := cell_at(rows[start - 1], axis.place)):

@@ -1,6 +1,7 @@
 """What the words around a table say: names, units, decimal marks and notes."""
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 
@@ -13,6 +14,7 @@ Rows = list[list[str]]
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.?[vw]|[mun]a|volts?|amperes?|watts?|dbm?|a\.?u\.?|sequence", re.I
 )
+_CLOCK = re.compile(r"\d:\d\d")  # "Time,12:30:01" is no header
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -35,14 +37,29 @@ def columns(rows: Rows, start: int, places: tuple[int, ...]) -> list[Column]:
 
 
 def _header(rows: Rows, start: int, places: tuple[int, ...]) -> tuple[list[str], list[str]]:
-    """The names and the units, from the one or two rows above the table."""
+    """The names and the units, from the rows just above the table."""
     worded = [cells for cells in rows[:start] if re.search(r"[^\s=_*-]", "".join(cells))]
-    above = [_labels(cells, places, len(rows[start])) for cells in worded[-2:]]
+    above = [_labels(cells, places, len(rows[start])) for cells in worded[-5:]]
     blank = [""] * len(places)
+    # Remarks may stand between the samples and the row that gives time its unit.
+    timed = [row for row, found in enumerate(above) if all(found) and _gives_unit(found[0])]
+    if timed and len(places) > 1:
+        following = above[timed[-1] + 1 :][:1]
+        above = above[: timed[-1] + 1] + [found for found in following if _are_units(found)]
     first, last = [blank, blank, *above][-2:]
-    if any(last) and all(not c or _UNIT.fullmatch(c) or units.seconds_in(c) for c in last):
+    if _are_units(last):
         return (first if any(first) else last), last
     return last, blank
+
+
+def _gives_unit(label: str) -> bool:
+    return units.seconds_in(units.unit_of(label)) is not None and "/div" not in label
+
+
+def _are_units(found: list[str]) -> bool:
+    if len(found) > 1 and units.seconds_in(found[0]):
+        return True
+    return any(found) and all(not c or _UNIT.fullmatch(c) or units.seconds_in(c) for c in found)
 
 
 def _labels(cells: list[str], places: tuple[int, ...], width: int) -> list[str]:
@@ -57,9 +74,10 @@ def _labels(cells: list[str], places: tuple[int, ...], width: int) -> list[str]:
             else:
                 joined.append(cell)
         cells = joined
-    found = [cell_at(cells, place) for place in places]
+    found = [normalize("NFKC", cell_at(cells, place)) for place in places]
     numbers = [cell for cell in found if is_reading(cell)]
     is_title = len(found) > 1 and not any(found[1:]) and not units.names_time(found[0])
+    is_title = is_title or bool(_CLOCK.search("".join(found)))
     return (
         [""] * len(places) if is_title or (numbers and not are_channel_numbers(numbers)) else found
     )
@@ -72,7 +90,7 @@ def are_channel_numbers(cells: list[str]) -> bool:
 
 def heads_time(cells: list[str], place: int) -> bool:
     """Whether a row is a header with time at `place`."""
-    return units.names_time(cell_at(cells, place)) and not re.search(r"\d[:.]\d", "".join(cells))
+    return units.names_time(cell_at(cells, place)) and not _CLOCK.search("".join(cells))
 
 
 def is_numbered_header(
@@ -82,12 +100,13 @@ def is_numbered_header(
     first = [cell_at(rows[start], place) for place in places]
     counted = [[str(n) for n in range(origin, origin + len(places))] for origin in (0, 1)]
     later = [cell for cells in rows[start + 1 :] for cell in cells if cell]
-    if len(places) < 2 or first not in counted or any(_header(rows, start, places)[0]):
+    if len(places) < 2 or first not in counted:
         return False
     if axis is not None:
         steps = np.diff(axis.first_values)
-        return not np.isclose(steps[0], np.median(steps), rtol=0.5, atol=0)
-    if any(cell.isdecimal() for cell in later):
+        in_step = np.isclose(steps[0], np.median(steps), rtol=0.5, atol=0)
+        return not (in_step or axis.says_time or axis.is_index)
+    if any(_header(rows, start, places)[0]) or any(cell.isdecimal() for cell in later):
         return False
     raise ValueError(
         f"line {start + 1} is ambiguous: {', '.join(first)} may be channel names or samples; "
@@ -125,10 +144,10 @@ def notes(lines: list[str], rows: Rows, start: int, places: tuple[int, ...]) -> 
             found.append(Note(row + 1, "\t".join(beside)))
         if row < start and not any(map(is_number, cells)):
             # A key may also stand above its value, in a column that the samples leave empty.
-            below = rows[row + 1]
+            under = row + 1 + (not any(rows[row + 1]) and row + 2 <= start)
             found += [
-                Note(row + 2, f"{key}\t{value}")
-                for place, (key, value) in enumerate(zip(cells, below, strict=False))
-                if is_number(value) and (row + 1 < start or place not in places)
+                Note(under + 1, f"{key}\t{value}")
+                for place, (key, value) in enumerate(zip(cells, rows[under], strict=False))
+                if is_number(value) and (under < start or place not in places)
             ]
     return found

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
-JITTER = 0.05
+JITTER = 0.1
 """How far a step may differ from the rest, as a share of it, beyond what rounding explains."""
 _DRIFT = 0.25  # the same for a time's distance from the straight line
 _BLOCK = 2**18
@@ -28,7 +28,7 @@ def even_step(times: np.ndarray, where: Callable[[int], str]) -> float:
             distance, farthest = off.max(), start + int(off.argmax())
         uneven = uneven or _odd_steps(block, step, rounding, steps).any()
     if uneven or distance > _DRIFT * step + slack:
-        raise ValueError(_fault(times, step, rounding, farthest, where))
+        raise ValueError(_fault(times, rounding, farthest, where))
     # The shortest decimal that the times allow: 2e-08 rather than 1.99999997e-08.
     error = 2 * distance / steps + 1e-14 * step
     return next(s for d in range(17) if abs((s := float(f"{step:.{d}e}")) - step) <= error)
@@ -68,14 +68,17 @@ def _odd_steps(
 
 def _fault(
     times: np.ndarray,
-    mean_step: float,
     rounding: Callable[[np.ndarray], np.ndarray],
     farthest: int,
     where: Callable[[int], str],
 ) -> str:
     steps = np.diff(times)
-    usual = float(np.quantile(steps, 0.5, method="lower")) or mean_step
+    usual = float(np.quantile(steps, 0.5, method="lower"))
     odd = _odd_steps(times, usual, rounding, len(steps)) if usual > 0 else steps <= 0
+    # Where rounding makes the steps alternate, the true one is their mean.
+    near = steps[np.abs(steps - usual) <= 1.01 * rounding(times[[0, -1]]).max()].mean()
+    if near > 0 and 0 < (fewer := _odd_steps(times, near, rounding, len(steps))).sum() < odd.sum():
+        usual, odd = near, fewer
     row = int(odd.argmax()) if odd.any() else min(farthest, len(steps) - 1)
     if steps[row] <= 0:
         cause = "time repeats" if steps[row] == 0 else "time runs backwards"

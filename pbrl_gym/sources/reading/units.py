@@ -26,12 +26,12 @@ _INTERVAL_KEY = (
 )
 _RATE_KEY = r"sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|(?:fs|rate)(?=.*(?:hz|/s))"
 _RATE = re.compile(r"([kmgt]?)(?:hz|sps|(?:s|sa|samples?|pts)/s(?:ec)?)|1/s|", re.IGNORECASE)
-_KEY_START = r"""(?:^|[,;\t|#%:])[\s"']*"""
+_KEY_START = r"""(?:(?:^|[,;\t|#%:{])[\s"']*|\b(?=sampl))"""
 _STATEMENT = re.compile(
     rf"""{_KEY_START}(?:{_INTERVAL_KEY}|(?P<rate>{_RATE_KEY}))
     (?:[ _]*[(\[](?P<before>[^)\]]*)[)\]]|(?:\ in\ |[ _/])(?P<suffix>[^\s\d,;:="]+))?
-    (?P<gap>[\s"':=,;|]+)(?:ch\d:)?\+?(?P<number>{DIGITS})(?![\d:./-])
-    \ *[(\[]?(?P<after>[^\s\d,;|"')\]]*)(?:["\s]*[,;\t|]["\s]*(?P<next>[^\s,;|"]+))?""",
+    (?P<gap>[\s"':=,;|]+)(?:(?:ch\d|analog):)?\+?(?P<number>{DIGITS})(?![\d:./-])
+    \ *[(\[]?(?P<after>[^\s\d,;|"')\]}}]*)(?:["\s]*[,;\t|]["\s]*(?P<next>[^\s,;|"]+))?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _AXIS_UNIT = re.compile(
@@ -103,16 +103,21 @@ def _stated(match: re.Match[str], note: Note, notes: list[Note]) -> float | None
     if match["rate"]:
         if rate := _RATE.fullmatch(unit or (beside if _RATE.fullmatch(beside) else "")):
             return _tidy(1 / (number * 1000 ** " kmgt".index((rate[1] or " ").lower())))
-    elif scale := seconds_in(unit or (beside if seconds_in(beside) else _axis_unit(notes) or "s")):
-        return _tidy(number * scale)
+    else:
+        unit = unit or (beside if seconds_in(beside) else _axis_unit(notes, number))
+        if scale := seconds_in(unit or "s"):
+            return _tidy(number * scale)
     raise ValueError(
         f"line {note.line} gives the sampling in an unknown unit, {note.text.strip()!r:.60}: "
         "write it in s, ms, us, ns or ps, or as a rate in Hz"
     )
 
 
-def _axis_unit(notes: list[Note]) -> str:
-    return next((match[1] for note in notes if (match := _AXIS_UNIT.search(note.text))), "")
+def _axis_unit(notes: list[Note], step: float) -> str:
+    """The unit that the preamble gives for time."""
+    unit = next((match[1] for note in notes if (match := _AXIS_UNIT.search(note.text))), "")
+    # Some instruments name the screen's unit and write seconds: no step is 2e-9 µs.
+    return "s" if seconds_in(unit) and step < 1e-6 else unit
 
 
 def interval(axis: "Column | None", step: float | None, notes: list[Note]) -> float | None:
@@ -123,7 +128,7 @@ def interval(axis: "Column | None", step: float | None, notes: list[Note]) -> fl
     if axis.is_index or _NO_UNIT.fullmatch(label):
         stated = stated_interval(notes)
         return stated and _tidy(stated * step)
-    if unit := label or _axis_unit(notes):
+    if unit := label or _axis_unit(notes, step):
         if scale := seconds_in(unit):
             return _tidy(step * scale)
         raise ValueError(f"{axis} is in {unit!r}, not a unit of time: use s, ms, us, ns or ps")
