@@ -88,16 +88,29 @@ def _advance(state: np.ndarray, oldest: np.ndarray, delayed: np.ndarray, h: floa
         re[laser], im[laser], carriers[laser] = _moved(now, slope, h / 6)
 
 
-def intensity(fields: np.ndarray, samples: int, substeps: int = 4) -> np.ndarray:
-    """ε|E|² every 10 ps, (samples, lasers), for lasers held at the complex `fields` until t = 0.
+def random_history(lasers: int, seed: int) -> np.ndarray:
+    """A field over the delay before t = 0 for each laser: complex, at every 10 ps, both ends in.
+
+    It must vary throughout. From a constant one the laser rests for most of each round trip, and
+    chaos takes some 6 µs to fill the delay.
+    """
+    parts = np.random.default_rng(seed).uniform(-0.3, 0.3, (2, DELAY_SAMPLES + 1, lasers))
+    return parts[0] + 1j * parts[1]
+
+
+def intensity(history: np.ndarray, samples: int, substeps: int = 4) -> np.ndarray:
+    """ε|E|² every 10 ps, (samples, lasers), from a `history` that is linear between its points.
 
     Four substeps (2.5 ps) are converged; two bias the statistics.
     """
-    state = np.array([fields.real, fields.imag, np.full(len(fields), _THRESHOLD)])
-    past = np.zeros((DELAY_SAMPLES * substeps, 4, len(fields)))
-    past[:, :2] = state[:2]
-    out = np.empty((samples, len(fields)), np.float32)
-    arguments = state, past, np.empty((4, len(fields))), substeps, out
+    lasers = history.shape[1]
+    parts = np.stack([history.real, history.imag], axis=1)
+    state = np.array([*parts[-1], np.full(lasers, _THRESHOLD)])
+    past = np.zeros((DELAY_SAMPLES * substeps, 4, lasers))
+    for substep in range(substeps):
+        past[substep::substeps, :2] = parts[:-1] + np.diff(parts, axis=0) * (substep / substeps)
+    out = np.empty((samples, lasers), np.float32)
+    arguments = state, past, np.empty((4, lasers)), substeps, out
     bind(_runge_kutta, arguments)(*arguments)
     return out
 

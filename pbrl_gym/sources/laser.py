@@ -12,7 +12,7 @@ from pbrl_gym import checks
 from pbrl_gym.compiling import digest
 from pbrl_gym.files import atomic
 from pbrl_gym.sources.base import TRACES, Source, check_std, quantise
-from pbrl_gym.sources.lang_kobayashi import SAMPLE_PS, detect, intensity
+from pbrl_gym.sources.lang_kobayashi import SAMPLE_PS, detect, intensity, random_history
 
 TRACE_SAMPLES = 2**20
 _WARM_UP_SAMPLES = 50_000  # 0.5 µs
@@ -54,8 +54,7 @@ class LaserChaos(Source):
 
 def integrate_bank() -> np.ndarray:
     """Independent traces at 10 ps, (32, 2**20), as int16 in 2048ths of a standard deviation."""
-    fields = np.linspace(0.05, 0.15, TRACES).astype(complex)
-    raw = intensity(fields, _WARM_UP_SAMPLES + TRACE_SAMPLES)
+    raw = intensity(random_history(TRACES, 0), _WARM_UP_SAMPLES + TRACE_SAMPLES)
     traces = np.empty((TRACES, TRACE_SAMPLES), np.int16)
     for trace, laser in zip(traces, raw.T, strict=True):
         signal = detect(laser)[_WARM_UP_SAMPLES:]
