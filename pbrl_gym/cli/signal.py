@@ -1,5 +1,6 @@
 """`pbrl-gym signal`: does my signal help, and at which sampling interval?"""
 
+import sys
 from pathlib import Path
 
 import click
@@ -34,7 +35,7 @@ def command(
 
     signal = options.make_source(source, channel)
     out.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made fails before the sweep
-    watched = click.get_text_stream("stderr").isatty()
+    watched = sys.stderr.isatty()
     with cluster(scheduler):
         result = study_signal(signal, rounds=rounds, seed=seed, n_jobs=jobs, progress_bar=watched)
     result.save(out)

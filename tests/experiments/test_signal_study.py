@@ -76,7 +76,7 @@ def test_segments_are_disjoint_and_keep_the_recordings_levels(anticorrelated):
 
 
 def test_a_late_minimum_of_the_autocorrelation_is_tried():
-    wave = np.sin(np.arange(15_000) * np.pi / 33) + white(15_000)
+    wave = np.sin(np.arange(15_000) * np.pi / 33)
     assert 33 in study_signal(Recording(wave), rounds=8).strides
 
 

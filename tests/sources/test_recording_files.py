@@ -238,6 +238,8 @@ def test_a_lost_line_is_never_skipped(tmp_path, good, bad, row):
         ("Interval,2 jiffies\n" + rows("{a}"), "line 1 .* unknown unit"),
         ("Interval,1e-9\nInterval,2e-9\n" + rows("{a}"), "line 1 .* line 2"),
         ("", "empty"),
+        (",".join(map(str, A)) + ",,0.5", "cell 41 of line 1"),
+        ("Time (ps),CH1\n0,0.5\n25x,0.1\n" + rows("{ps},{a}", 2), "line 3 .*25x"),
         ("Time,CH1\n", "no table"),
         ("Time,CH1,CH2\n" + rows("{t},{a} V,{b}"), "line 2 .* units in its cells"),
         ("Record Length,40\nGain,1.0\nTime,CH1\n", "no table"),

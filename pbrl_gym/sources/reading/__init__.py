@@ -21,6 +21,7 @@ _BINARY = (
 )
 
 
+@np.errstate(all="ignore")  # a wild value is reported by its line
 def read(path: Path, channel: Channel) -> tuple[np.ndarray, float | None]:
     """The channel's values, and the seconds between them if the file says."""
     size = checks.count("the file's size in bytes", path.stat().st_size, 0, MAX_BYTES)
@@ -49,8 +50,7 @@ def _from_text(path: Path, channel: Channel) -> tuple[np.ndarray, float | None]:
         for _ in range(table.start):
             file.readline()
         if table.is_sideways:
-            rows = np.loadtxt(map(table.spaced, file), ndmin=2)
-            values, step = _from_array(rows, channel)
+            values, step = _from_array(body.read_sideways(file, table), channel)
             return values, step or units.stated_interval(table.notes)
         axis, signal = pick(table.columns, channel)
         times, values, lines = body.read_samples(file, table, axis, signal)

@@ -58,6 +58,23 @@ def read_samples(
     return times[skipped:], values[skipped:], numbers[skipped:]
 
 
+def read_sideways(file: TextIO, table: Table) -> np.ndarray:
+    """(channels, samples) from a table in which each channel runs along a line."""
+    channels: list[np.ndarray] = []
+    for line, text in enumerate(file, table.start + 1):
+        cells = split(text.rstrip(f"{table.delimiter} \n"), table.delimiter)
+        values = np.array([to_number(cell) for cell in cells])
+        if np.isnan(values).all():
+            continue
+        if np.isnan(values).any():
+            place = np.isnan(values).argmax()
+            raise ValueError(f"cell {place + 1} of line {line}, {cells[place]!r:.40}, is no number")
+        if channels and len(values) != len(channels[0]):
+            raise ValueError(f"line {line} has {len(values)} samples, not {len(channels[0])}")
+        channels.append(values)
+    return np.array(channels)
+
+
 def _blocks(file: TextIO) -> Iterator[str]:
     while block := file.read(_BLOCK_CHARACTERS):
         yield (block + file.readline(_BLOCK_CHARACTERS)).removesuffix("\n") + "\n"
@@ -101,7 +118,7 @@ def _is_words(cells: list[str], table: Table, *, after_words: bool) -> bool:
     if table.is_indented and cells[0]:
         return True
     if after_words:
-        return not all(map(is_number, found))
+        return not all(map(is_reading, found))
     if not found[0]:
         return bool(cells[0]) or not any(map(is_reading, found))
     return not (is_reading(found[0]) or is_broken_number(found[0]))

@@ -62,7 +62,7 @@ def rises(values: np.ndarray) -> bool:
 def is_ramp(values: np.ndarray) -> bool:
     """Whether most steps are the same, which no measured signal's are."""
     steps = np.diff(values[np.isfinite(values)])
-    if len(steps) < 3:
+    if len(steps) < 2:
         return False
     usual = np.median(steps)
     return bool(np.mean(np.abs(steps - usual) < 0.02 * abs(usual)) >= 0.7)
@@ -83,7 +83,8 @@ def find_axes(columns: list[Column]) -> list[Column]:
         else:
             # What stands over a first column may be a title, so "Laser data" proves nothing.
             doubtful = not named or (count == 0 and is_first and not column.name.startswith("CH"))
-            is_axis = doubtful and len(values) >= _FEW and is_ramp(values)
+            enough = len(values) >= _FEW or count < len(columns) - 1
+            is_axis = doubtful and enough and is_ramp(values)
         if is_axis:
             axes.append(column)
     return axes

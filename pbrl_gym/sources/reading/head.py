@@ -41,10 +41,6 @@ class Table:
     is_sideways: bool = False
     """Whether each channel runs along a line."""
 
-    def spaced(self, line: str) -> str:
-        """A line with spaces between its numbers, and decimal points."""
-        return line.replace(self.delimiter, " ").replace(",", ".").replace('"', "")
-
 
 def find_table(text: str) -> Table:
     """The table in `text`, the first `MAX_CHARACTERS` of a file."""
@@ -129,7 +125,7 @@ def _usual_places(rows: Rows) -> tuple[Places, float]:
 
 def _has_decimal_commas(rows: Rows) -> bool:
     """Whether lines such as `1,25` are one number each, rather than two."""
-    pairs = [row for row, cells in enumerate(rows) if len(cells) == 2 and is_reading(cells[0])]
+    pairs = [row for row, cells in enumerate(rows) if any(cells[1:]) and is_reading(cells[0])]
     whole = np.array([to_number(rows[row][0]) for row in pairs])
     if rises(whole) and np.median(np.diff(whole)) > 0:
         return False
@@ -164,7 +160,8 @@ def _first_sample(rows: Rows, places: Places, samples: list[int]) -> int:
     headed = [each for each in stretches if each[0] and labels.heads_time(rows[each[0] - 1], 0)]
     run = headed[0] if headed and len(headed[0]) > _SHORT else max(stretches[::-1], key=len)
     columns = labels.columns(rows[: run[-1] + 1], run[0], places)
-    axis = next(iter(find_axes(columns)), None) if len(run) > 2 else None
+    axes = find_axes(columns) if len(run) > 2 else []
+    axis = next((each for each in axes if rises(each.first_values)), None)
     earlier = [row for row in samples if row < run[0]]
     start = run[0]
     if earlier and not _is_preamble(rows, earlier, run[0], columns, axis):
@@ -192,7 +189,7 @@ def _is_preamble(
     if len(times) > _SHORT and is_ramp(times):
         return False
     if all(names) and axis.says_time:
-        return not _leads_up_to(times[-1], axis, 1)
+        return not _leads_up_to(times[-1], axis, start - earlier[-1])
     parted_by_words = not any(
         is_reading(cell_at(cells, column.place))
         for cells in rows[earlier[-1] + 1 : start]
