@@ -1,0 +1,60 @@
+"""`pbrl-gym reproduce pbrl`: the study of Urushibara et al."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from pbrl_gym.cli import options
+
+
+@click.command("pbrl")
+@click.option("--quick", is_flag=True, help="Fewer rounds and episodes, for a first look.")
+@click.option("--rounds", type=int, help="Rounds in each condition, in place of 9,000.")
+@click.option("--episodes", type=int, help="Episodes in each round, in place of 1,000.")
+@options.signal
+@options.out("results/pbrl")
+@options.seed
+@options.jobs
+@options.scheduler
+def command(
+    quick: bool,
+    rounds: int | None,
+    episodes: int | None,
+    source: str | None,
+    channel: str | None,
+    interval_ps: float | None,
+    out: Path,
+    seed: int,
+    jobs: int,
+    scheduler: str | None,
+) -> None:
+    """Repeat the PBRL paper: figures 2, 3, 4 and S1, their data, and a verdict on each claim.
+
+    The laser is simulated, unless --source names a file with your own recording. --interval-ps
+    is the shortest of the ten sampling intervals, 10 ps by default.
+    """
+    import tempfile
+
+    from pbrl_gym.experiments import study_pbrl, study_pbrl_report
+    from pbrl_gym.experiments.workers import cluster
+    from pbrl_gym.sources import LaserChaos
+
+    recording = options.make_source(source or "laser", channel)
+    if isinstance(recording, LaserChaos):
+        interval_ps = recording.interval_ps if ":" in (source or "") else interval_ps
+        recording = None
+    scale = study_pbrl.QUICK if quick else study_pbrl.FULL
+    out.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=out).close()  # a read-only folder fails now, not after the runs
+    with cluster(scheduler):
+        study = study_pbrl.run_study(
+            recording,
+            interval_ps=interval_ps,
+            rounds=scale["rounds"] if rounds is None else rounds,
+            episodes=scale["episodes"] if episodes is None else episodes,
+            seed=seed,
+            n_jobs=jobs,
+            progress_bar=sys.stderr.isatty(),
+        )
+    click.echo(f"{study_pbrl_report.save(study, out)}\nThe figures, data and report are in {out}")

@@ -1,0 +1,77 @@
+"""`pbrl-gym tune`: search an agent's settings."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pbrl_gym.cli import options
+
+
+@click.command("tune")
+@click.argument("env", default="pbrl_gym/PaperCartPole-v0")
+@options.agent
+@options.rule
+@click.option(
+    "--method",
+    type=click.Choice(["search", "paper"]),
+    default="search",
+    help="'search' maximises mean return; 'paper' is the PBRL paper's procedure.",
+)
+@options.keywords("--space", "space", "Search NAME=LOW,HIGH or NAME=[A,B,C]. May be repeated.")
+@options.settings
+@options.env_kwargs
+@options.signal
+@click.option("--rounds", type=int, help="Rounds in each trial.")
+@click.option("--episodes", type=int, help="Episodes in each round.")
+@click.option("--trials", type=int, help="The most settings to try.")
+@click.option("--target", type=float, help="Under 'paper', the mean steps that count as learned.")
+@options.out("results/tune")
+@options.seed
+@options.jobs
+@options.scheduler
+def command(
+    env: str,
+    agent: str,
+    rule: str | None,
+    space: dict[str, Any],
+    settings: dict[str, Any],
+    source: str | None,
+    channel: str | None,
+    interval_ps: float | None,
+    out: Path,
+    jobs: int,
+    scheduler: str | None,
+    **keywords: Any,
+) -> None:
+    """Find good settings on ENV, and score them beside the defaults on fresh seeds.
+
+    ENV is a Gymnasium id, by default the PBRL paper's cart-pole.
+    """
+    import tempfile
+
+    from pbrl_gym.agents import agent_class
+    from pbrl_gym.experiments.tuning import tune
+    from pbrl_gym.experiments.workers import cluster
+
+    kind = agent_class(agent)
+    agent_kwargs = options.agent_keywords(settings, rule, source, channel, interval_ps)
+    out.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=out).close()  # a read-only folder fails now, not after the search
+    with cluster(scheduler):
+        result = tune(
+            kind,
+            env,
+            space=space or None,
+            agent_kwargs=agent_kwargs,
+            n_jobs=jobs,
+            progress_bar=sys.stderr.isatty(),
+            **keywords,
+        )
+    click.echo(result)
+    result.save(out)
+    if result.best != result.defaults:
+        flags = " ".join(f"--set {name}={value}" for name, value in result.best.items())
+        click.echo(f"\nTo use them: {flags}")
+    click.echo(f"The trials are in {out}")

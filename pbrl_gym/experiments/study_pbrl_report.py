@@ -1,0 +1,145 @@
+"""The PBRL study's report and files."""
+
+from pathlib import Path
+
+from pbrl_gym.envs import paper
+from pbrl_gym.experiments import output
+from pbrl_gym.experiments.study_pbrl import (
+    FULL,
+    NORMAL,
+    Q_LEARNING,
+    STRIDES,
+    UNIFORM,
+    Study,
+    early_steps,
+    early_variety,
+)
+from pbrl_gym.experiments.study_pbrl_claims import (
+    FAILS,
+    HOLDS,
+    OPEN,
+    RISK,
+    SAMPLES_TO_JUDGE,
+    control,
+    judge,
+    shown,
+)
+from pbrl_gym.experiments.study_pbrl_figures import FIGURES, save_figures
+from pbrl_gym.files import PathLike, write_text
+
+_TITLE = "Parallel bandit architecture based on laser chaos for reinforcement learning"
+
+
+def _signal_note(study: Study) -> str:
+    if not study.is_recorded:
+        return (
+            "**The laser is simulated**, by the Lang-Kobayashi equations: the authors' recording "
+            "is not public. Its parameters were chosen to put the autocorrelation's minimum at "
+            "50 ps, so figure 2(a) is an input here, and no finding."
+        )
+    passes = max(run.signal_passes for run in study.sweep("chaos"))
+    note = (
+        f"**A recording stands in for the laser**: `{study.signal!r}`. A condition reads it up to "
+        f"{passes:,.0f} times over, so the verdicts are about these samples, and another recording "
+        "of the same device may differ."
+    )
+    if study.signal.length < SAMPLES_TO_JUDGE:
+        note += f" Claims about the signal need {SAMPLES_TO_JUDGE:,} samples to be judged."
+    if study.trough == STRIDES[-1]:
+        note += (
+            " Its autocorrelation is lowest at the last of the ten intervals: to sweep further, "
+            "choose a longer first one with --interval-ps."
+        )
+    return note
+
+
+def _control_note(study: Study) -> str:
+    found, rho = control(study), study.autocorrelation[study.trough]
+    if found.signal.low <= 0:
+        reading = "No gain of the signal is resolved, so there is none to explain."
+    elif found.rest.low > 0:
+        share = max(0.0, found.noise.value / found.signal.value)
+        reading = f"That correlation alone gives about {share:.0%} of the gain, and not all of it."
+    elif found.rest.high < 0:
+        reading = "That correlation alone gives more than the whole gain."
+    else:
+        reading = "No gain beyond that of the correlation alone is resolved."
+    return (
+        f"At {study.at(study.trough)}, successive samples have a correlation of {rho:.2f}, and the "
+        f"signal gains {shown(found.signal)} steps over its surrogate in episodes 11 to 20. "
+        "`Correlated` noise with that ρ, and nothing else of the signal, gains "
+        f"{shown(found.noise)} over independent normal noise. The difference is "
+        f"{shown(found.rest)}. {reading}"
+    )
+
+
+def report(study: Study) -> str:
+    """Each claim beside what was measured, the control, and what the paper leaves unsaid."""
+    claims, normal = judge(study), study.runs[NORMAL]
+    rounds, episodes, seed = (normal.settings[name] for name in ("rounds", "episodes", "seed"))
+    verdicts = [claim.verdict for claim in claims]
+    counts = ", ".join(f"{name}: {verdicts.count(name)}" for name in (HOLDS, FAILS, OPEN))
+    steps = sum(run.total_steps for run in study.runs.values())
+    scale = ""
+    if rounds < FULL["rounds"] or episodes < FULL["episodes"]:
+        scale = " This is below the paper's scale, so fewer claims can be resolved."
+    rows = [(claim.figure, claim.text, claim.measured, claim.verdict) for claim in claims]
+    position, velocity, angle, spin = (high for _, high in paper.BOUNDS)
+    return f"""# Reproduction of the PBRL paper
+
+Urushibara et al., "{_TITLE}".
+Both agents run `rule="paper"` with the settings of its table 1, for {rounds:,} rounds of \
+{episodes:,} episodes in each of 23 conditions: {steps:,} steps with the control, from seed \
+{seed}.{scale}
+
+{_signal_note(study)}
+
+## Claims
+
+{output.table(("Figure", "Claim", "Measured", "Verdict"), rows)}
+
+Of {len(claims)} claims, {counts}.
+
+Steps are the mean of episodes 11 to 20. Intervals are over {len(normal.trace_rounds)} groups \
+of rounds, and hold all together with {1 - RISK:.0%} confidence (Bonferroni). A claim holds if its \
+intervals lie wholly on its side, and does not hold if they lie wholly against it. The ranges and \
+margins in brackets are ours, as the paper gives no errors.
+
+## How much is autocorrelation alone
+
+{_control_note(study)}
+
+## What the paper does not give
+
+- The grid's ranges. We use position ±{position}, velocity ±{velocity}, angle ±{angle} and angular \
+velocity ±{spin}, picked because they reproduce the paper.
+- The signals' widths. We use standard deviations of {study.signal.std:g} levels for the laser and \
+{normal.settings["source"].std:g} for normal noise, as table 1's scale factors imply.
+- How the signal is read. We read one stream, one sample a step, and thresholds start at 0.
+- Q-learning's start. Its table starts at 0, and ties go to the first action.
+- The number of rounds, which is 9,000 in the text and 8,000 in figure 3's caption.
+"""
+
+
+def save(study: Study, folder: PathLike) -> str:
+    """Write the figures, their data, the claims, the settings and the report, and return that."""
+    folder, text = Path(folder), report(study)
+    claims = judge(study)
+    output.save_csv(folder / "claims.csv", claims[0]._fields, claims)
+    rows, settings = [], []
+    for key, run in study.runs.items():
+        kind, value = key
+        swept = key not in (NORMAL, UNIFORM, Q_LEARNING) and kind != "correlated"
+        rho = getattr(run.settings.get("source"), "rho", None)
+        early = (*run.estimate(early_steps(run)), *run.estimate(early_variety(run)))
+        fom = None if rho is not None else run.fom  # the control stops before it has one
+        rows.append((kind, study.interval(value) if swept else None, rho, fom, *early))
+        settings.append({"condition": kind} | run.settings)
+    header = "condition", f"interval_{study.unit}", "rho", "fom", "steps", "se_steps", "variety"
+    output.save_csv(folder / "conditions.csv", (*header, "se_variety"), output.plain(rows))
+    versions = output.versions("scipy")
+    output.save_json(folder / "settings.json", {"versions": versions, "conditions": settings})
+    save_figures(study, folder)
+    pictures = "\n".join(f"![Figure {name}](figure_{name}.png)" for name in FIGURES)
+    write_text(folder / "report.md", f"{text}\n## Figures\n\n{pictures}\n")
+    return text

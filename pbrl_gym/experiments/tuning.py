@@ -1,0 +1,201 @@
+"""Find good settings for an agent on an environment, and score them honestly."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from pbrl_gym import checks
+from pbrl_gym.agents import Agent
+from pbrl_gym.agents.task import name_of
+from pbrl_gym.experiments import tuning_paper, tuning_search
+from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
+from pbrl_gym.experiments.evaluation import episode_cap
+from pbrl_gym.experiments.fom_band import fom_band
+from pbrl_gym.experiments.output import versions
+from pbrl_gym.experiments.rounds import MAX_EPISODES, MAX_ROUNDS
+from pbrl_gym.experiments.rounds_result import RoundsResult
+from pbrl_gym.experiments.tuning_problem import Problem
+from pbrl_gym.experiments.tuning_result import TuningResult
+from pbrl_gym.experiments.tuning_space import default_space, given_space
+
+METHODS = ("search", "paper")
+PILOT_STEPS = 50_000
+MAX_TRIALS = 100_000
+_TRIALS_A_SETTING = 20
+
+
+def tune(
+    agent: type[Agent],
+    env: Any,
+    *,
+    method: str = "search",
+    space: dict[str, Any] | None = None,
+    agent_kwargs: dict[str, Any] | None = None,
+    env_kwargs: dict[str, Any] | None = None,
+    rounds: int | None = None,
+    episodes: int | None = None,
+    trials: int | None = None,
+    target: float | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress_bar: bool = False,
+) -> TuningResult:
+    """Search an agent's settings, and score what is found beside the defaults on fresh seeds.
+
+    Args:
+        agent: An `Agent` class.
+        env: An environment's id, a function that makes it, or an instance to copy.
+        method: "search" maximises the mean return over all episodes of training, and keeps the
+            defaults unless something is clearly better. "paper" is the PBRL paper's procedure,
+            which minimises the figure of merit of `rule="paper"`.
+        space: For each setting to search, `(low, high)`, `(low, high, scale)` or a list of
+            choices. The default is a range around each real-valued setting not in `agent_kwargs`.
+        agent_kwargs: Settings that stay as given or, if in `space`, that the search must beat.
+        env_kwargs: Keywords for the id or the function.
+        rounds: Rounds in each trial: 32, or 8 in the Python loop; under "paper", table S1's.
+        episodes: Episodes in each round: as many as the defaults finish in 50,000 steps; under
+            "paper", 1,000.
+        trials: The most settings to try: 20 for each axis of the space, and 20 more.
+        target: Under "paper", the mean successes that count as learned, outside the paper's task.
+        seed: The result depends on this, and never on `n_jobs`.
+        n_jobs: Workers, as in joblib.
+        progress_bar: Whether to show one.
+
+    Example:
+        >>> from pbrl_gym import QLearning
+        >>> result = tune(QLearning, "CliffWalking-v1", episodes=100, rounds=8)
+        >>> result.score > result.default_score
+        True
+    """
+    from tqdm.auto import tqdm
+
+    if not (isinstance(agent, type) and issubclass(agent, Agent)):
+        raise TypeError(f"agent must be an Agent class, such as PBRL, not {agent!r:.60}")
+    published = checks.choice("method", method, METHODS) == "paper"
+    unused = {"space": space, "trials": trials} if published else {"target": target}
+    for name, value in unused.items():
+        if value is not None:
+            raise ValueError(f"{name} has no effect under method={method!r}: remove it")
+    if rounds is not None:
+        rounds = checks.count("rounds", rounds, 1, MAX_ROUNDS // tuning_search.MORE_ROUNDS)
+    if episodes is not None:
+        episodes = checks.count("episodes", episodes, 1, MAX_EPISODES)
+    words = np.random.SeedSequence(checks.count("seed", seed)).generate_state(3).tolist()
+    seeds = dict(zip(("search", "run_off", "score"), words, strict=True))
+    keywords = _keywords(agent, agent_kwargs, published)
+    make_env = env_factory(env, env_kwargs)
+    problem = Problem(agent, keywords, make_env, episodes or tuning_paper.EPISODES, target)
+    if cap := _cap(problem):
+        problem = dataclasses.replace(problem, make_env=partial(_with_limit, make_env, cap))
+    model = problem.model({}, seeds["search"])
+    current = model.settings.as_dict()
+
+    bar = tqdm(desc=f"Tuning {model.label}", unit="trial", disable=not progress_bar)
+    with model.env, bar:
+        if published:
+            axes: dict[str, Any] = tuning_paper.ranges_of(agent)
+            scored_rounds = rounds or tuning_paper.SIMPLEX_ROUNDS
+            if problem.run({}, 1, 0, 1).target is None:
+                raise ValueError(
+                    "outside the paper's task, the figure of merit needs target=: the mean "
+                    "successful steps that count as learned"
+                )
+            found = tuning_paper.search(
+                problem, model, rounds=rounds, seed=seeds["search"], n_jobs=n_jobs, bar=bar
+            )
+        else:
+            axes = _space(problem, space, current)
+            budget = _TRIALS_A_SETTING * (len(axes) + 1) if trials is None else trials
+            budget = checks.count("trials", budget, tuning_search.FEWEST_TRIALS, MAX_TRIALS)
+            rounds = rounds or (32 if model.engine == "compiled" else 8)
+            scored_rounds = rounds * tuning_search.MORE_ROUNDS
+            episodes = episodes or max(1, len(_pilot(model)))
+            problem = dataclasses.replace(problem, episodes=episodes)
+            found = tuning_search.search(
+                problem,
+                axes,
+                {name: current.get(name) for name in axes},
+                rounds=rounds,
+                budget=budget,
+                seeds=(seeds["search"], seeds["run_off"]),
+                n_jobs=n_jobs,
+                bar=bar,
+            )
+        before = problem.run({}, scored_rounds, seeds["score"], n_jobs)
+        after = before
+        if found.changes:
+            after = problem.run(found.changes, scored_rounds, seeds["score"], n_jobs)
+
+    defaults = {name: current.get(name) for name in axes}
+    run: dict[str, Any] = {"method": method, "agent": agent.__name__, "env": name_of(model.env)}
+    run |= {"env_kwargs": env_kwargs or {}, "space": axes, "rounds": rounds}
+    run |= {"scored_rounds": scored_rounds, "episodes": problem.episodes, "episode_cap": cap}
+    return TuningResult(
+        model.label,
+        "figure of merit" if published else "mean return",
+        defaults | found.changes,
+        defaults,
+        keywords | found.changes,
+        *_score(after, published),
+        *_score(before, published),
+        found.trials,
+        run | {"target": before.target if published else None, "seed": seed, "seeds": seeds},
+        versions("scipy"),
+    )
+
+
+def _keywords(agent: type[Agent], given: dict[str, Any] | None, published: bool) -> dict[str, Any]:
+    keywords = dict(given or {})
+    if "seed" in keywords:
+        raise ValueError("each round has a seed of its own: pass seed= to tune itself")
+    if published:
+        if fixed := sorted(keywords.keys() & tuning_paper.ranges_of(agent)):
+            raise ValueError(f'method="paper" tunes {fixed[0]}, so it cannot be given: remove it')
+        if keywords.setdefault("rule", "paper") != "paper":
+            raise ValueError('method="paper" tunes only rule="paper": use the default method')
+    return keywords
+
+
+def _cap(problem: Problem) -> int | None:
+    """A time limit if there is none, since under some trial's settings an episode may never end.
+
+    It is well past the usual episode, in case the environment keeps time by itself.
+    """
+    model = problem.model({})
+    with model.env:
+        if (cap := episode_cap(model.env, None)) is None:
+            return None
+        lengths = _pilot(model)
+    return max(cap, 4 * int(np.median(lengths))) if len(lengths) else cap
+
+
+def _with_limit(make_env: EnvFactory, cap: int) -> gym.Env[Any, Any]:
+    return gym.wrappers.TimeLimit(make_env(), cap)
+
+
+def _space(problem: Problem, space: Any, current: dict[str, Any]) -> dict[str, Any]:
+    if space is not None:
+        return given_space(space, current, problem.refusal)
+    free = {name: value for name, value in current.items() if name not in problem.keywords}
+    if not (axes := default_space(free, problem.refusal)):
+        raise ValueError(
+            f"{problem.agent.__name__} has no real-valued setting left to tune: say what to "
+            "search, as in space={'name': (low, high)}"
+        )
+    return axes
+
+
+def _pilot(model: Agent) -> np.ndarray:
+    """The lengths of the episodes that the defaults finish in a usual training run."""
+    return model.learn(PILOT_STEPS, log_interval=None).history.lengths
+
+
+def _score(result: RoundsResult, published: bool) -> tuple[float, float]:
+    if published:
+        band = fom_band(result, 1)
+        return band.value, (band.high - band.low) / 2 if len(result.trace_rounds) > 1 else np.nan
+    mean, error = result.estimate(tuning_search.mean_returns(result))
+    return float(mean), float(error)

@@ -1,0 +1,56 @@
+"""What both of `tune`'s methods need: an agent, an environment, and a way to try settings."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pbrl_gym.agents import Agent
+from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.rounds import run_rounds
+from pbrl_gym.experiments.rounds_result import RoundsResult
+from pbrl_gym.experiments.tuning_result import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """An agent with the keywords that stay fixed, on an environment."""
+
+    agent: type[Agent]
+    keywords: dict[str, Any]
+    make_env: EnvFactory
+    episodes: int
+    target: float | None
+
+    def model(self, settings: dict[str, Any], seed: int = 0) -> Agent:
+        """An untrained agent with these settings."""
+        return self.agent(self.make_env(), seed=seed, **self.keywords | settings)
+
+    def refusal(self, settings: dict[str, Any]) -> Exception | None:
+        """Why the agent refuses these settings, or None if it takes them."""
+        with self.make_env() as env:
+            try:
+                self.agent(env, seed=0, **self.keywords | settings)
+            except (ValueError, TypeError) as error:
+                return ValueError(error) if isinstance(error, ValueError) else TypeError(error)
+        return None
+
+    def run(
+        self, settings: dict[str, Any], rounds: int, seed: int, n_jobs: int | None
+    ) -> RoundsResult:
+        """Many rounds with these settings."""
+        return run_rounds(
+            self.agent,
+            self.make_env,
+            agent_kwargs=self.keywords | settings,
+            rounds=rounds,
+            episodes=self.episodes,
+            seed=seed,
+            n_jobs=n_jobs,
+            target=self.target,
+        )
+
+
+class Found(NamedTuple):
+    """A method's answer: the settings to change (none, to keep the defaults), and its trials."""
+
+    changes: dict[str, Any]
+    trials: list[Trial]
