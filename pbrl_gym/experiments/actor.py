@@ -77,6 +77,7 @@ class Actor:
     def _takes_batches(self, observation: Any) -> bool:
         # A size that no axis has, so that a batch cannot pass for one observation.
         axes = {size for _, leaf in walk(self._observations) for size in leaf.shape or ()}
+        axes.add(int(getattr(self._actions, "n", 0)))
         size = next(size for size in range(2, len(axes) + 3) if size not in axes)
         with suppress(Exception):  # a fault of another kind comes back with one observation
             actions, state = self._predict(stacked(self._observations, [observation] * size))

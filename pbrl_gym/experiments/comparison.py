@@ -1,14 +1,10 @@
 """Comparing agents, ours and others', under one protocol."""
 
-import os
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
 from itertools import islice
 from typing import Any
-
-import cloudpickle
 
 from pbrl_gym import checks
 from pbrl_gym.experiments.entrants import Entrant, entrants
@@ -17,7 +13,7 @@ from pbrl_gym.experiments.evaluation import FIRST_SEED
 from pbrl_gym.experiments.protocol import Protocol, make_protocol
 from pbrl_gym.experiments.runs import Run
 from pbrl_gym.experiments.standings import Comparison
-from pbrl_gym.experiments.trial import failure, trial
+from pbrl_gym.experiments.trial import Parcel, failure, trial
 from pbrl_gym.experiments.workers import spread
 from pbrl_gym.sources.base import check_source
 
@@ -108,10 +104,8 @@ def _runs(
 ) -> list[Run]:
     """One agent's runs. They are a batch of their own, as a worker that dies ends its batch."""
     runs, label = list[Run](), entrant.label()
-    paths = [os.path.abspath(path) for path in sys.path]
+    tasks = [(Parcel((entrant, make)), protocol, label, seed) for seed in seeds]
     try:
-        parcel = cloudpickle.dumps((entrant, make))
-        tasks = [(parcel, paths, protocol, label, seed) for seed in seeds]
         for run in spread(trial, tasks, n_jobs, entrant.name if progress_bar else None):
             runs.append(run)
     except Exception as error:

@@ -20,14 +20,24 @@ _DASHES = "-", "--", "-."
 def curve(runs: list[Run], x: str, y: str) -> np.ndarray:
     """Rows of `x`, the interquartile mean of `y` over the runs, and the ends of its interval.
 
-    It starts once every run has been scored. Each run keeps its latest value, also after its end.
+    There is a point for each scoring. A run that has stopped keeps its last `y`, and `x` is the
+    interquartile mean of those that go on.
     """
-    series = [np.array([(getattr(s, x), getattr(s, y)) for s in run.scorings]).T for run in runs]
-    marks = np.unique(np.concatenate([xs for xs, _ in series]))
-    marks = marks[marks >= max(xs[0] for xs, _ in series)]
-    marks = marks[np.unique(np.linspace(0, len(marks) - 1, _POINTS).round().astype(int))]
-    held = np.array([ys[np.searchsorted(xs, marks, "right") - 1] for xs, ys in series])
-    return np.vstack([marks, np.transpose([bootstrap(at, interquartile_mean) for at in held.T])])
+    last, points = max(len(run.scorings) for run in runs) - 1, []
+    for index in np.unique(np.linspace(0, last, _POINTS).round().astype(int)):
+        xs = [getattr(run.scorings[index], x) for run in runs if index < len(run.scorings)]
+        ys = [getattr(run.scorings[min(index, len(run.scorings) - 1)], y) for run in runs]
+        points.append((interquartile_mean(np.array(xs)), *bootstrap(ys, interquartile_mean)))
+    rows = np.transpose(points)
+    rows[0] = np.maximum.accumulate(rows[0])
+    return rows
+
+
+def _whole_decades(panel: Any) -> None:
+    """Over a narrower range, matplotlib's labels on a log axis run into each other."""
+    low, high = np.log10(panel.get_xlim())
+    panel.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
+    panel.tick_params("x", which="minor", labelbottom=False)
 
 
 def learning_curves(protocol: Protocol, by_agent: dict[str, list[Run]]) -> "Figure":
@@ -56,6 +66,7 @@ def learning_curves(protocol: Protocol, by_agent: dict[str, list[Run]]) -> "Figu
         if y == "score" and protocol.threshold is not None:
             line = panel.axhline(protocol.threshold, color="0.3", linestyle=":", linewidth=1)
             legend[f"Threshold, {protocol.threshold:g}"] = line
+    _whole_decades(axes[-1])
     if legend:
         labels = [output.literal(label) for label in legend]
         made.legend(

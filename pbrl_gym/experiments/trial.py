@@ -1,12 +1,14 @@
 """Running one agent on one seed, in whichever process joblib picks."""
 
-import pickle
+import os
 import sys
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
+
+import cloudpickle
 
 from pbrl_gym.agents import Agent
 from pbrl_gym.experiments.actor import accepts
@@ -27,19 +29,36 @@ class _RunOver(BaseException):
     """Leaves a `learn` that has no other way to be stopped, past any `except Exception`."""
 
 
-def trial(parcel: bytes, paths: list[str], protocol: Protocol, label: str, seed: int) -> Run:
-    """Train and score one seed. A failure is written into the result, not raised.
+class Parcel:
+    """An entrant and its environment factory, on their way to a run.
 
-    `parcel` is the pickled entrant and environment factory. It is opened here, with the caller's
-    import `paths`, so that its imports are timed and a failure among them is this agent's alone.
+    Another process gets them sealed, with the caller's import paths. The run opens them, so their
+    imports are timed and a failure among those is this agent's alone.
     """
+
+    def __init__(self, content: Any, paths: list[str] | None = None) -> None:
+        self._content, self._paths = content, paths
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._paths is not None:
+            return Parcel, (self._content, self._paths)
+        return Parcel, (cloudpickle.dumps(self._content), [os.path.abspath(p) for p in sys.path])
+
+    def open(self) -> tuple[Entrant, EnvFactory]:
+        """The content."""
+        if self._paths is None:
+            return self._content
+        sys.path.extend(path for path in self._paths if path not in sys.path)
+        return cloudpickle.loads(self._content)
+
+
+def trial(parcel: Parcel, protocol: Protocol, label: str, seed: int) -> Run:
+    """Train and score one seed. A failure is written into the result, not raised."""
     run = Run(label, seed)
     with _one_at_a_time:
         began = time.process_time()
         try:
-            sys.path.extend(path for path in paths if path not in sys.path)
-            entrant, make = pickle.loads(parcel)
-            _run(entrant, make, protocol, run, began)
+            _run(*parcel.open(), protocol, run, began)
         except (Exception, SystemExit) as error:
             run.error = failure(error)
     return run
