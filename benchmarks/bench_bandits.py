@@ -12,7 +12,8 @@ import numpy as np
 from benchmarks.harness import Row, peer, rate, seconds
 from pbrl_gym import PBRL, UCB, Agent, Thompson, TugOfWar
 from pbrl_gym.envs import SwitchingBandit
-from pbrl_gym.experiments import RoundsResult, run_rounds
+from pbrl_gym.experiments import run_rounds
+from pbrl_gym.experiments.rounds_result import RoundsResult
 
 ENV, SEED = "pbrl_gym/SwitchingBandit-v0", 1000
 SIGMAS, PULLS, LATE = (0.0, 0.3, 0.6, 0.9), 50_000, 10_000
@@ -24,7 +25,7 @@ PHASES = (0.3, 0.5, 0.9), (0.3, 0.2, 0.9), (0.3, 0.2, 0.1), (0.7, 0.2, 0.1), (0.
 GLR_KLUCB = 71
 """Its regret over 1,000 pulls of each of `PHASES`, in SMPyBandits' published log."""
 
-# Problems that no default was tuned on.
+# Other kinds of problem, with no target. Defaults were tuned on other instances of them.
 _DRIFT = [(100 * k, (0.3 + k / 1000, 0.55, 0.8 - k / 1000)) for k in range(500)]
 OTHERS: dict[str, dict[str, Any]] = {
     "8 fixed arms": {"schedule": [(0, np.arange(8) / 10)], "sigma": 0.5},

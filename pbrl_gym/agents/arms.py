@@ -23,8 +23,9 @@ MAX_CELLS = 5_000_000
 # Rows of `Arms.arms`. SQUARES sums squared deviations; LAST is the context's pull count then.
 PULLS, LOG_PULLS, MEAN, SQUARES, LAST = range(5)
 # Entries of `Arms.context`: pulls, arms tried, the sum of SQUARES, the extreme rewards, the arm
-# pulled most, the arm being probed plus one (0 for none), and what it has paid above the leader.
-TOTAL, TRIED, POOLED, LOW, HIGH, BUSIEST, PROBED, LEAD = range(8)
+# pulled most, the arm being probed plus one (0 for none), what it has paid above the leader, and
+# the pulls since the stalest arm was last pulled.
+TOTAL, TRIED, POOLED, LOW, HIGH, BUSIEST, PROBED, LEAD, WAITED = range(9)
 
 _SHIFTS = np.array([sign * size for size in (1 / 16, 1 / 4, 3 / 4, 2) for sign in (1, -1)])
 """The changes of a mean that are watched for, in standard deviations."""
@@ -46,13 +47,13 @@ class ArmSettings(Settings):
         exploration: Multiplies every arm's standard error. 0 is greedy.
         detect_changes: Whether to restart when an arm's mean changes.
         threshold: A restart needs evidence of `threshold * arms * (pulls + 100)`. Default 100.
-        probe_rate: A probe starts with probability `probe_rate * sqrt((arms - 1) / pulls)`.
+        probe_rate: Probes for each pull are up to `probe_rate * sqrt((arms - 1) / pulls)`.
     """
 
     exploration: float = 0.7
     detect_changes: bool = True
     threshold: float | None = None
-    probe_rate: float = 0.1
+    probe_rate: float = 0.12
 
 
 class Arms(NamedTuple):
@@ -93,8 +94,10 @@ def mean_variance(pulls: Any, squares: Any, noise: tuple[float, float]) -> Any:
 
 
 @kernel
-def _probe_chance(rate: float, arms: int, total: float) -> float:
-    return min(0.5, rate * math.sqrt((arms - 1) / total))
+def _probe_chance(rate: float, arms: int, context: np.ndarray) -> float:
+    """Nothing until a probe is almost due: even gaps find a change sooner than random ones."""
+    frequency = rate * math.sqrt((arms - 1) / context[TOTAL])
+    return min(0.5, 8 * frequency) if context[WAITED] * frequency >= 7 / 8 else 0.0
 
 
 @kernel
@@ -110,7 +113,8 @@ def forced(m: Arms, turn: Turn, state: int) -> int:
                 return arm
     if context[PROBED]:
         return int(context[PROBED]) - 1
-    if uniform(turn) >= _probe_chance(m.probe_rate, n, context[TOTAL]):
+    chance = _probe_chance(m.probe_rate, n, context)
+    if chance == 0 or uniform(turn) >= chance:
         return -1
     stalest = 0
     for arm in range(1, n):
@@ -158,7 +162,10 @@ def _follow_up(arms: np.ndarray, context: np.ndarray, arm: int, reward: float) -
         if other != arm:
             rival = max(rival, arms[MEAN, other])
             stalest &= arms[LAST, other] > arms[LAST, arm]
-    if context[PROBED] == arm + 1 or (stalest and not context[PROBED]):
+    neglected = stalest and context[TOTAL] - arms[LAST, arm] >= _STALE * arms.shape[1]
+    if stalest:
+        context[WAITED] = 0
+    if context[PROBED] == arm + 1 or (neglected and not context[PROBED]):
         lead = context[LEAD] + reward - rival
         going = lead > 0 and arms[MEAN, arm] < rival
         context[PROBED], context[LEAD] = (arm + 1.0, lead) if going else (0.0, 0.0)
@@ -174,8 +181,9 @@ def update(m: Arms, turn: Turn, step: Step) -> None:
         _restart(m, turn.lane, step.state)
     if context[TOTAL] == 0:
         context[LOW] = context[HIGH] = reward
-    stale = context[TOTAL] - arms[LAST, arm] >= _STALE * arms.shape[1]
-    if m.probe_rate and context[TRIED] == arms.shape[1] and (stale or context[PROBED]):
+    context[WAITED] += 1
+    may_be_stalest = context[TOTAL] - arms[LAST, arm] >= arms.shape[1] - 1
+    if m.probe_rate and context[TRIED] == arms.shape[1] and (may_be_stalest or context[PROBED]):
         _follow_up(arms, context, arm, reward)
     pulls, deviation = arms[PULLS, arm] + 1, reward - arms[MEAN, arm]
     arms[MEAN, arm] += deviation / pulls
@@ -226,7 +234,7 @@ class ArmAgent(Agent):
         checks.count("contexts times arms", self.n_states * n, 0, MAX_CELLS)
         return Arms(
             np.zeros((*contexts, LAST + 1, n)),
-            np.zeros((*contexts, LEAD + 1)),
+            np.zeros((*contexts, WAITED + 1)),
             np.zeros((*contexts, n, len(_SHIFTS))),
             np.zeros(contexts, np.int64),
             np.zeros((slots, n)),
@@ -252,7 +260,7 @@ class ArmAgent(Agent):
         if context[PROBED]:
             return 1.0 * (np.arange(self.n_actions) == context[PROBED] - 1)
         # `unwrap` gives a kernel as plain Python, which needs no compiling.
-        chance = unwrap(_probe_chance)(self.memory.probe_rate, self.n_actions, context[TOTAL])
+        chance = unwrap(_probe_chance)(self.memory.probe_rate, self.n_actions, context)
         noise = unwrap(pooled_noise)(context)
         variances = unwrap(mean_variance)(arms[PULLS], arms[SQUARES], noise)
         odds = (1 - chance) * self.scored_odds(arms, variances)

@@ -56,7 +56,7 @@ def _arms(name: str, values: Any, ndim: int, bernoulli: bool) -> np.ndarray:
     return array
 
 
-class Bandit(gym.Env[int, int]):
+class Bandit(gym.Env[Any, Any]):
     """What the four bandits share: a table of means for each phase, context and arm.
 
     The pull counter survives `reset()` and restarts on `reset(seed=...)`. `info["regret"]` is the

@@ -109,7 +109,7 @@ def test_autoreset_keeps_the_schedule(mode, vectorization):
     envs.close()
     for slot in 0, 1:
         alone = play(gym.make(SWITCHING, **problem), [slot] * 7, seed=5 + slot)
-        assert (np.array(pulls)[:, :, slot].T == alone[1:3]).all()
+        assert (alone[1:3] == np.array(pulls)[:, :, slot].T).all()
 
 
 def test_sb3_autoreset_keeps_the_schedule():
