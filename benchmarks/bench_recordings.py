@@ -10,9 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Row, seconds
+from pbrl_gym.experiments.signal_study import study_signal
 from pbrl_gym.sources import LaserChaos, Recording
 
 SAMPLES, STUDIED = 10_000_000, 1_000_000
+_HISTOGRAMS = (
+    ("normal", ()),
+    ("random", ()),
+    ("exponential", ()),
+    ("integers", (0, 2)),
+    ("standard_t", (3,)),
+)
 _OURS = "from pbrl_gym.sources import Recording; Recording.from_file(path)"
 _NUMPY = "import numpy; numpy.loadtxt(path, delimiter=',', skiprows=2)"
 # Linux's own figure: getrusage's would include this process, from before the child's exec.
@@ -34,6 +42,17 @@ def _python(code: str, *arguments: str | Path) -> str:
 
 def _peak_megabytes(code: str, path: Path) -> float:
     return int(_python(f"import sys; path = sys.argv[1]; {code}; {_PEAK}", path)) * 1024 / 1e6
+
+
+def false_positives(samples: int, rounds: int, repeats: int) -> int:
+    """How many of 5 * `repeats` white-noise recordings, of five histograms, are called helpful."""
+    called = 0
+    for repeat in range(repeats):
+        for kind, (name, shape) in enumerate(_HISTOGRAMS):
+            random = np.random.default_rng([samples, rounds, kind, repeat])
+            noise = Recording(getattr(random, name)(*shape, size=samples))
+            called += bool(study_signal(noise, rounds=rounds, seed=5 * repeat + kind).helps)
+    return called
 
 
 def run() -> Iterator[Row]:
@@ -58,3 +77,6 @@ def run() -> Iterator[Row]:
         taken = time.perf_counter() - began
         job = "pbrl-gym signal on a million samples, one core, seconds"
         yield Row(job, f"{taken:.1f} s", "", taken, 30, False)
+
+    called = false_positives(16_000, 1024, 20)
+    yield Row("White-noise recordings called helpful, %", f"{called} of 100", "", called, 5, False)

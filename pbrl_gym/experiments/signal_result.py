@@ -95,9 +95,20 @@ class SignalResult:
         """The conclusion, in words."""
         if self.helps is None:
             return (
-                f"No verdict: {self.segments.size:,} samples are too short for {FEWEST_SEGMENTS} "
-                f"disjoint segments. Record at least {FEWEST_SAMPLES:,}."
+                f"No verdict: at {self.segments.size:,} samples the recording is too short for "
+                f"{FEWEST_SEGMENTS} disjoint segments. Record at least {FEWEST_SAMPLES:,}."
             )
+        longest = self.strides[-1]
+        beyond = self.autocorrelation[longest:].min()
+        if beyond > 0.3 or beyond < min(-0.1, self.autocorrelation[: longest + 1].min()):
+            return (
+                f"{self._finding} The sweep ends at {self._named(longest)}, and the "
+                "autocorrelation points to longer intervals, which need a longer recording."
+            )
+        return self._finding
+
+    @property
+    def _finding(self) -> str:
         best, tried = self._best, len(self.strides)
         gain = (
             f"{self._named(self.strides[best])}, with a gain of {self.gains[best]:+.1f} ± "

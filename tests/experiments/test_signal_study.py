@@ -80,7 +80,13 @@ def test_a_late_minimum_of_the_autocorrelation_is_tried():
     assert 33 in study_signal(Recording(wave), rounds=8).strides
 
 
-def test_autocorrelation_by_hand():
+def test_the_verdict_says_when_the_sweep_stops_short(anticorrelated):
+    oversampled = np.repeat(LaserChaos(10).sample(4000), 4)
+    assert "sweep ends at 8 samples" in study_signal(Recording(oversampled), rounds=8).verdict
+    assert "sweep ends" not in anticorrelated.verdict
+
+
+def test_autocorrelation_of_an_alternation():
     found = autocorrelation(np.array([[1, -1, 1, -1]]), 9)
     np.testing.assert_allclose(found, [1, -0.75, 0.5, -0.25])
 
