@@ -1,6 +1,6 @@
 """Default PBRL and Q-learning against tuned PPO, A2C and DQN, on Gymnasium's small tasks.
 
-SB3's runs take over an hour of CPU, so each is kept under out/compare and reused while the
+SB3's runs take about an hour of CPU, so each is kept under out/compare and reused while the
 protocol, its settings, the libraries and the processor stay the same. Ours are always measured
 anew. `python -m benchmarks.bench_compare --help` shows how to run a part.
 """
@@ -45,8 +45,8 @@ def terms(task: str, agent: str) -> dict[str, Any]:
     """The budget and the scoring interval."""
     times = 10
     if task == LANDER:
-        # Scoring is dear without a twin. Twice the target settles whether PBRL needs half as many.
-        times = 5 if agent in ("pbrl", "dqn") else 2
+        # A run takes minutes here, and twice the target settles whether PBRL needs half as many.
+        times = 5 if agent == "pbrl" else 2
     target = TARGETS[task]
     return {"steps": times * target, "eval_every": target // 10, "stop_when_solved": True}
 
@@ -154,8 +154,8 @@ def run(tasks: Iterable[str] = TARGETS) -> Iterator[Row]:
     print(f"\n{output.table(header, lines)}\n")
     print(
         "Medians (scores: interquartile means) with 95% bootstrap intervals. > marks a lower "
-        f"bound: runs stop at ten times PBRL's target. On {LANDER}, PBRL and DQN stop at five "
-        "times, and the others are cut short at twice the target."
+        f"bound: runs stop at ten times PBRL's target. On {LANDER}, PBRL stops at five times, "
+        "and the others are cut short at twice the target."
     )
 
 
