@@ -15,6 +15,7 @@ from pbrl_gym.agents.cvqnn.circuit import DARK, DISPLACEMENT, MIXER, SQUEEZING, 
 from pbrl_gym.agents.cvqnn.library import import_tensorflow
 from pbrl_gym.agents.settings import Settings
 from pbrl_gym.engine import Rule
+from pbrl_gym.engine.steps import STATE
 
 MAX_ARMS = 64
 MAX_LAYERS = 100
@@ -112,16 +113,18 @@ class CVQNN(Agent):
             displacements[..., :arms], displacements[..., arms:] = rules.AMPLITUDE, math.pi / 4
             # An angle moves less the more estimates it would disturb.
             sharers = self.n_states * s.layers * np.where(kinds == MIXER, arms, 1)
-            mobility = np.where(kinds == DISPLACEMENT, 1.0, 0.25 / sharers)
+            mobility = np.where(kinds == DISPLACEMENT, 1.0, 1 / sharers)
         limits = np.where((kinds == SQUEEZING) & (not two_photon), 100.0, 1e9)
         limits[:arms] = 1e3
         tabled = two_photon and s.backend == "exact"
+        regressed = 0 if published else self.n_states
         return Memory(
             network=np.full((lanes, len(kinds) - 2 * arms), _PUBLISHED_ANGLE * published),
             displacements=displacements,
             action=np.zeros(lanes),
-            visits=np.zeros((lanes, 0 if published else self.n_states, arms)),
-            rewards=np.zeros((lanes, 3)),
+            visits=np.zeros((lanes, regressed, arms)),
+            drift=np.zeros((lanes, regressed, arms)),
+            rewards=np.zeros((lanes, regressed, 3)),
             gates=self.circuit.gates,
             mobility=mobility,
             limits=limits,
@@ -151,10 +154,10 @@ class CVQNN(Agent):
         return (1 - epsilon) * greedy / greedy.sum(axis=1, keepdims=True) + epsilon / self.n_actions
 
     def learn(self, *args: Any, **kwargs: Any) -> Self:
-        """As `Agent.learn`. On Strawberry Fields it ends by checking the cutoff."""
+        """As `Agent.learn`. On Strawberry Fields it ends by checking the last context's cutoff."""
         super().learn(*args, **kwargs)
         if self.settings.backend != "exact":
-            context = max(0, self._session.progress.episodes[0, 0])
+            context = max(0, self.session.progress.episodes[STATE, 0])
             error = self._truncation_error(int(context))
             if not error <= TRUNCATION_TOLERANCE:
                 cutoff = self.settings.cutoff

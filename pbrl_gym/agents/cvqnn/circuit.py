@@ -68,8 +68,10 @@ class Memory(NamedTuple):
     """(lanes,): the published rule's input, which is the last arm pulled."""
     visits: np.ndarray
     """(lanes, contexts, arms): the pulls behind each of the regression's estimates."""
+    drift: np.ndarray
+    """(lanes, contexts, arms): the mean of each estimate's recent errors."""
     rewards: np.ndarray
-    """(lanes, 3): the weight, mean and standard deviation of the rewards, for the regression."""
+    """(lanes, contexts, 3): the weight, mean and standard deviation of the regression's rewards."""
 
     gates: np.ndarray
     mobility: np.ndarray
@@ -89,5 +91,5 @@ class Memory(NamedTuple):
     learning_rate: float
 
 
-LEARNED = 5
+LEARNED = 6
 """The fields of `Memory` before this one are saved."""

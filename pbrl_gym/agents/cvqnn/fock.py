@@ -1,5 +1,6 @@
 """The circuit on Strawberry Fields' TensorFlow backend, in a truncated Fock space."""
 
+import logging
 import math
 from typing import Any
 
@@ -94,4 +95,13 @@ def differentiate(m: Memory, slot: int, arm: int, normalised: bool) -> None:
         listed = zip(tf.unstack(angles), m.angles[slot], m.mobility, strict=True)
         readout, divisor = _readout(m, [a if moves else fixed for a, fixed, moves in listed], True)
         logarithm = tf.math.log(readout[arm] / (tf.reduce_sum(readout) if normalised else divisor))
-    m.light[slot], m.gradient[slot] = readout / divisor, tape.gradient(logarithm, angles)
+    tf.get_logger().addFilter(_is_news)
+    try:
+        m.light[slot], m.gradient[slot] = readout / divisor, tape.gradient(logarithm, angles)
+    finally:
+        tf.get_logger().removeFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A real angle's gradient is rightly the real part, yet TensorFlow warns for every gate."""
+    return "discard the imaginary part" not in record.getMessage()

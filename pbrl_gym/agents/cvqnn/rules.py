@@ -16,10 +16,12 @@ AMPLITUDE = 0.5
 """The regression's first input on each mode. So little light needs only a low cutoff."""
 SURVEY = 8
 """Pulls per arm that the regression makes at even odds in each context, before it exploits."""
-_CONTRAST = 0.5  # log light per standard deviation of the rewards
-_DIMMEST, _BRIGHTEST = -3.0, 1.5  # log light, relative to the untrained circuit's
-_LONGEST_STEP = 0.5  # in log light: the gradient holds no further
+# In log light, from the untrained circuit's. While the rewards hold still, no arm passes ±1.
+_RANGE, _LONGEST_STEP = 1.5, 0.5
 _REWARDS_KEPT = 2000.0
+# In standard deviations of the rewards. From noise alone, drift has a deviation of 0.18 at most.
+_OUTLIER, _CHANGED, _DRIFT_RATE = 3.0, 0.8, 1 / 16
+_VISITS_AFTER_CHANGE = 4.0
 WEIGHT, MEAN, SPREAD = range(3)
 
 # `make_rule` fills these in from a backend.
@@ -88,50 +90,73 @@ def _update_as_published(m: Memory, turn: Turn, step: Step) -> None:
     m.action[turn.lane] = step.action
 
 
+def _is_surveying(m: Memory, turn: Turn, state: int) -> bool:
+    return m.visits[turn.lane, state].sum() < SURVEY * m.light.shape[1]
+
+
 def _choose(m: Memory, turn: Turn, state: int) -> int:
     weights = m.light[turn.slot]
-    if m.visits[turn.lane, state].sum() < SURVEY * len(weights) or uniform(turn) < m.epsilon:
+    if _is_surveying(m, turn, state) or uniform(turn) < m.epsilon:
         return below(turn, len(weights))
     _weights(m, turn, state, weights)
     return best(turn, weights)
 
 
+def _standard(m: Memory, turn: Turn, step: Step) -> tuple[float, float, float]:
+    """The weight, mean and standard deviation of the context's rewards, with this one included."""
+    light, before = m.light[turn.slot], m.rewards[turn.lane, step.state]
+    # Counting all arms alike keeps the standard from moving when the favourite changes.
+    weight = 1.0
+    if light[step.action] == max(light) and not _is_surveying(m, turn, step.state):
+        chance = max(m.epsilon, 0.1) / len(light)
+        weight = chance / (1 - chance * (len(light) - 1))
+    kept = min(before[WEIGHT] + weight, _REWARDS_KEPT)
+    share, deviation = weight / kept, step.reward - before[MEAN]
+    spread = math.hypot(
+        math.sqrt(1 - share) * before[SPREAD], math.sqrt(share * (1 - share)) * deviation
+    )
+    return kept, before[MEAN] + share * deviation, spread
+
+
 def _update(m: Memory, turn: Turn, step: Step) -> None:
-    """Regress the log of the arm's light on the standardised reward.
+    """Regress the log of the arm's light on the standardised reward, over √arms.
 
     The gradient is divided by its squared length, as in normalised least mean squares. So whatever
     the circuit's size and angles, a step removes a known share of the error: 1/n at the arm's nth
-    pull, as in a sample mean, until that falls to `learning_rate`.
+    pull, as in a sample mean, until that falls to `learning_rate`. When the errors keep one sign,
+    the arm has changed, and its count starts again.
     """
-    lane, slot, arm, arms = turn.lane, turn.slot, step.action, m.light.shape[1]
-    set_angles(m, lane, slot, step.state, 0.0)
-    differentiate(m, slot, arm, False)
-    light, rewards = m.light[slot], m.rewards[lane]
+    slot, pair = turn.slot, (turn.lane, step.state, step.action)
+    set_angles(m, turn.lane, slot, step.state, 0.0)
+    differentiate(m, slot, step.action, False)
+    light, contrast = m.light[slot, step.action], 1 / math.sqrt(m.light.shape[1])
+    level = math.log(max(light, DARK) / (AMPLITUDE**4 / 2 if m.two_photon else AMPLITUDE**2))
+    kept, mean, spread = _standard(m, turn, step)
 
-    # Weighting each arm alike keeps the standard from moving when the favourite arm changes.
-    visits = m.visits[lane, step.state]
-    favoured = visits.sum() >= SURVEY * arms and light[arm] == max(light)
-    chance = max(m.epsilon, 0.1) / arms
-    weight = chance / (1 - chance * (arms - 1)) if favoured else 1.0
-    kept = min(rewards[WEIGHT] + weight, _REWARDS_KEPT)
-    share, deviation = weight / kept, step.reward - rewards[MEAN]
-    mean = rewards[MEAN] + share * deviation
-    spread = math.sqrt(1 - share) * math.hypot(rewards[SPREAD], math.sqrt(share) * deviation)
-
-    if spread != 0:  # while all rewards are equal, there is nothing to tell the arms apart by
-        untrained = AMPLITUDE**4 / 2 if m.two_photon else AMPLITUDE**2
-        level = math.log(max(light[arm], DARK) / untrained)
-        rate = max(m.learning_rate, 1 / (visits[arm] + 1))
-        change = rate * (_CONTRAST * (step.reward - mean) / spread - level)
-        change = min(max(change, _DIMMEST - level), _BRIGHTEST - level)
-        change = min(max(change, -_LONGEST_STEP), _LONGEST_STEP)
-        length = 0.0
-        for place in range(len(m.mobility)):
-            length += m.mobility[place] * m.gradient[slot, place] ** 2
-        if light[arm] > DARK:
+    if spread != 0:  # while all rewards are equal, nothing tells the arms apart
+        error = (step.reward - mean) / spread - level / contrast
+        visits, drift = m.visits[pair] + 1, m.drift[pair]
+        drift += _DRIFT_RATE * (_clip(error, _OUTLIER) - drift)
+        if abs(drift) > _CHANGED:
+            visits, drift = min(visits, _VISITS_AFTER_CHANGE), 0.0
+        wanted = level + max(m.learning_rate, 1 / visits) * contrast * error
+        change, length = _clip(_clip(wanted, _RANGE) - level, _LONGEST_STEP), 0.0
+        if not light <= DARK:
+            for place in range(len(m.mobility)):
+                length += m.mobility[place] * m.gradient[slot, place] ** 2
             _move(m, turn, step.state, change / length)
-        visits[arm] += 1
+        m.visits[pair], m.drift[pair] = visits, drift
+        if abs(wanted) > _RANGE and not _is_surveying(m, turn, step.state):
+            # The rewards have left their old scale altogether: survey the context afresh.
+            kept = 0.0
+            for arm in range(m.light.shape[1]):
+                m.visits[turn.lane, step.state, arm] = 0
+    rewards = m.rewards[turn.lane, step.state]
     rewards[WEIGHT], rewards[MEAN], rewards[SPREAD] = kept, mean, spread
+
+
+def _clip(value: float, size: float) -> float:
+    return min(max(value, -size), size)
 
 
 RULES = {"regression": (_choose, _update), "paper": (_choose_as_published, _update_as_published)}
