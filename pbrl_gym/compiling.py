@@ -104,7 +104,7 @@ def _describe(item: Any, seen: set[int]) -> Iterator[str]:
     if is_jitted(item):
         inner = (sorted(item.targetoptions.items()), repr(item.locals), item.py_func)
     elif isinstance(item, FunctionType):
-        yield item.__name__
+        yield f"{item.__module__}.{item.__name__}"  # loading from the cache imports that module
         if id(item) not in seen and not _is_library(item):
             seen.add(id(item))
             cells = [cell.cell_contents for cell in item.__closure__ or ()]

@@ -13,6 +13,7 @@ MAX_STATES = 10_000_000
 MAX_BINS = 10_000
 DEFAULT_BINS = 6
 _SMALL = 100_000  # integer states that are worth keeping apart
+_QUICKER_TO_COUNT = 7  # edges
 WARM_UP = 500
 """Observations seen at even odds before an estimated range is fixed."""
 # In standard deviations of the warm-up: the width of an unbounded range, and the widest
@@ -32,21 +33,30 @@ class Grid(NamedTuple):
 
 
 @kernel
+def _bisect(edges: np.ndarray, dim: int, lane: int, value: float) -> int:
+    low, high = 0, edges.shape[1]
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if value >= edges[dim, middle, lane] else (low, middle)
+    return low
+
+
+@kernel
 def cell(grid: Grid, lane: int, observations: np.ndarray, slot: int) -> int:
     """The row-major cell of column `slot`. A value on an edge belongs to the bin above it."""
     edges, axes = grid.edges, grid.axes
     index = 0.0
     for dim in range(edges.shape[0]):
-        value = observations[dim, slot]
-        place = value - axes[dim, 2] if axes[dim, 1] else 0.0
-        first, left = 0, edges.shape[1]
-        while left > 16:  # bisect down to a stretch that is quicker to count
-            half = left // 2
-            first += half if value >= edges[dim, first + half - 1, lane] else 0
-            left -= half
-        for edge in range(first, first + left):
-            place += 1.0 if value >= edges[dim, edge, lane] else 0.0
-        index = index * axes[dim, 0] + place + first
+        # Nothing is loaded under a condition, so that lanes can go through together.
+        value, cells, is_category = observations[dim, slot], axes[dim, 0], axes[dim, 1]
+        category, place = value - axes[dim, 2], 0
+        if edges.shape[1] > _QUICKER_TO_COUNT:
+            place = _bisect(edges, dim, lane, value)
+        else:
+            for edge in range(_QUICKER_TO_COUNT):  # a fixed count, which the compiler unrolls
+                if edge < edges.shape[1]:
+                    place += value >= edges[dim, edge, lane]
+        index = index * cells + (category if is_category else float(place))
     return int(index)
 
 

@@ -1,19 +1,14 @@
 """The agents, and the base class for writing another."""
 
-import importlib
-from typing import Any
-
 from pbrl_gym.agents.base import Agent
+from pbrl_gym.agents.cvqnn import CVQNN
+from pbrl_gym.agents.pbrl import PBRL
+from pbrl_gym.agents.q_learning import QLearning
 from pbrl_gym.agents.settings import Settings, SignalSettings
+from pbrl_gym.agents.thompson import Thompson
+from pbrl_gym.agents.tug_of_war import TugOfWar
+from pbrl_gym.agents.ucb import UCB
 
-_MODULES = {
-    "PBRL": "pbrl",
-    "QLearning": "q_learning",
-    "CVQNN": "cvqnn",
-    "TugOfWar": "tug_of_war",
-    "UCB": "ucb",
-    "Thompson": "thompson",
-}
 NAMES = {
     "pbrl": "PBRL",
     "q": "QLearning",
@@ -24,17 +19,23 @@ NAMES = {
 }
 """Each agent's class name, by its name on the command line."""
 
-__all__ = ["NAMES", "Agent", "Settings", "SignalSettings", "agent_class"]
+__all__ = [
+    "CVQNN",
+    "NAMES",
+    "PBRL",
+    "UCB",
+    "Agent",
+    "QLearning",
+    "Settings",
+    "SignalSettings",
+    "Thompson",
+    "TugOfWar",
+    "agent_class",
+]
 
 
 def agent_class(name: str) -> type[Agent]:
     """The agent with this name on the command line."""
     if name not in NAMES:
         raise ValueError(f"there is no agent {name!r}: choose from {', '.join(NAMES)}")
-    return __getattr__(NAMES[name])
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"pbrl_gym.agents.{_MODULES[name]}"), name)
+    return globals()[NAMES[name]]

@@ -180,9 +180,8 @@ class Agent(ABC):
             self._session.make_room(self._slots)
             self._policy = Policy(self._session, self._slots)
 
-    def set_env(self, env: Any, force_reset: bool = True) -> None:
-        """Train on `env` from now on. It must have the model's spaces."""
-        env = task.make_env(env)
+    def check_env(self, env: Any) -> None:
+        """Raise `ValueError` unless `env` has the model's spaces and signal."""
         ours = self.observation_space, self.action_space
         for name, own, new in zip(
             ("observation", "action"), ours, task.spaces_of(env), strict=True
@@ -196,6 +195,11 @@ class Agent(ABC):
                     f"the model reads {self.settings.source}, and this entropy channel has "
                     f"{source}: load the model with that as source="
                 )
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        """Train on `env` from now on. It must have the model's spaces."""
+        env = task.make_env(env)
+        self.check_env(env)
         if env is not self.env and env is not self._vec_env:
             self._attach(env)
         elif force_reset:
@@ -254,6 +258,11 @@ class Agent(ABC):
         source = getattr(self.settings, "source", None)
         samples = self._session.counts.item(POSITION) * self._session.width
         return samples / source.period if source is not None and source.period else 0.0
+
+    @property
+    def origin(self) -> dict[str, Any] | None:
+        """The `id` and `kwargs` that make the environment it trained on, if an id can."""
+        return self._origin if self.env is None else task.origin(self.env)
 
     @property
     def label(self) -> str:
@@ -402,7 +411,7 @@ class Agent(ABC):
             "seed": self.seed,
             "observation_space": self.observation_space,
             "action_space": self.action_space,
-            "environment": self._origin if self.env is None else task.origin(self.env),
+            "environment": self.origin,
             "environment_state": state,
             "stream_seed": session.seed,
             "steps": self.num_timesteps,

@@ -34,7 +34,7 @@ def write(target: Target, content: dict[str, Any]) -> None:
     """Save JSON data, arrays, spaces and sources. A failure leaves the previous file whole."""
     arrays: list[np.ndarray] = []
     header = json.dumps(
-        {"format": FORMAT, "version": VERSION, **content},
+        _with_text_keys({"format": FORMAT, "version": VERSION, **content}),
         default=lambda value: _encode(value, arrays),
         indent=1,
     )
@@ -121,6 +121,15 @@ def _array(zip_: zipfile.ZipFile, name: str) -> np.ndarray:
         ) from error
 
 
+def _with_text_keys(value: Any) -> Any:
+    """Dictionaries with other keys as lists of pairs: JSON would turn those keys into text."""
+    if not isinstance(value, dict):
+        return value
+    if all(isinstance(key, str) for key in value):
+        return {key: _with_text_keys(each) for key, each in value.items()}
+    return {"$pairs": list(value.items())}
+
+
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
@@ -152,6 +161,8 @@ def _decode(item: dict[str, Any], zip_: zipfile.ZipFile, unread: set[str]) -> An
         case {"$array": name}:
             unread.remove(name)  # a member named twice would multiply the size past its limit
             return _array(zip_, name)
+        case {"$pairs": pairs}:
+            return dict(pairs)
         case {"$source": name, **arguments}:
             inner = arguments.get("source")
             return inner if isinstance(inner, dict) else _SOURCES[name](**arguments)

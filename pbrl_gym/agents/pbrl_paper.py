@@ -18,6 +18,7 @@ TABLE_1A = {
     "uniform": {"delta_th": 4.881, "penalty": 832.5, "gamma": 0.6774},
 }
 MAX_TRAIL = 2**16
+_SIGN = np.array([-1.0, 1.0])
 
 
 class Memory(NamedTuple):
@@ -42,13 +43,13 @@ def _update(m: Memory, turn: Turn, step: Step) -> None:
     m.trail[turn.slot, step.t & ring] = 2 * step.state + step.action
     if not has_failed(step, m.by_reward):
         # (1) TH ← TH + (-1)^a ΔTH
-        m.thresholds[turn.lane, step.state] += (2 * step.action - 1) * m.delta_th
+        m.thresholds[turn.lane, step.state] += _SIGN[step.action] * m.delta_th
         return
     # (2) TH(t') ← TH(t') - (-1)^a(t') A₀ γ^(t - t'), for each step t' of the episode
     size = m.penalty
     for back in range(min(step.t, ring) + 1):
         past = m.trail[turn.slot, (step.t - back) & ring]
-        m.thresholds[turn.lane, past >> 1] -= (2 * (past & 1) - 1) * size
+        m.thresholds[turn.lane, past >> 1] -= _SIGN[past & 1] * size
         size *= m.gamma
 
 

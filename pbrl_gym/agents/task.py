@@ -64,6 +64,12 @@ def attribute(env: Any, name: str) -> Any:
     return None
 
 
+def name_of(env: gym.Env[Any, Any]) -> str:
+    """The environment's id, or the name of its class."""
+    spec = env.unwrapped.spec
+    return spec.id if spec is not None else type(env.unwrapped).__name__
+
+
 def is_cartpole(env: Any) -> bool:
     """Whether `env` is Gymnasium's CartPole, a subclass, or a vector of them."""
     module = sys.modules.get("gymnasium.envs.classic_control.cartpole")
@@ -113,10 +119,12 @@ def origin(env: Any) -> dict[str, Any] | None:
         return None
     kwargs = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
     kwargs["max_episode_steps"] = spec.max_episode_steps
-    return {"id": spec.id, "kwargs": kwargs} if _is_plain(list(kwargs.values())) else None
+    return {"id": spec.id, "kwargs": kwargs} if _is_plain(kwargs) else None
 
 
 def _is_plain(value: Any) -> bool:
+    if isinstance(value, dict):
+        return _is_plain(list(value.items()))
     if isinstance(value, list | tuple):
         return all(map(_is_plain, value))
     return value is None or isinstance(value, bool | int | float | str | np.number | np.ndarray)

@@ -24,7 +24,7 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return found
 
 
-def _keywords(flag: str, name: str, help: str) -> Any:
+def keywords(flag: str, name: str, help: str) -> Any:
     return click.option(flag, name, multiple=True, metavar="NAME=VALUE", callback=_pairs, help=help)
 
 
@@ -36,8 +36,8 @@ channel = click.option("--channel", help="A file's channel, by name or number.")
 interval = click.option("--interval-ps", type=float, help="Sample a file at this interval.")
 agent = click.option("--agent", default="pbrl", help="pbrl, q, cvqnn, tow, ucb or thompson.")
 rule = click.option("--rule", help="The agent's rule; 'paper' is the published one.")
-settings = _keywords("--set", "settings", "A setting of the agent. May be repeated.")
-env_kwargs = _keywords("--env-arg", "env_kwargs", "A keyword of the environment. May be repeated.")
+settings = keywords("--set", "settings", "A setting of the agent. May be repeated.")
+env_kwargs = keywords("--env-arg", "env_kwargs", "A keyword of the environment. May be repeated.")
 
 
 def out(default: str) -> Any:
@@ -59,7 +59,7 @@ def make_source(name: str, channel: str | None = None, interval_ps: float | None
     if kind not in ("laser", "surrogate", "normal", "uniform", "correlated"):
         if not Path(name).exists():
             raise FileNotFoundError(f"there is no file {name!r}: a source is {SOURCES}")
-        recording = sources.Recording.from_file(name, channel)  # type: ignore[attr-defined]
+        recording = sources.Recording.from_file(name, channel)
         return recording if interval_ps is None else recording.at(interval_ps)
     if channel is not None:
         raise ValueError(f"--channel is for files, not {name!r}")
@@ -82,7 +82,7 @@ def agent_keywords(
     interval_ps: float | None,
 ) -> dict[str, Any]:
     """An agent's keywords from --set, --rule and the `signal` options."""
-    keywords = settings | ({"rule": rule} if rule else {})
+    given = settings | ({"rule": rule} if rule else {})
     if (source, channel, interval_ps) != (None, None, None):
-        keywords["source"] = make_source(source or "laser", channel, interval_ps)
-    return keywords
+        given["source"] = make_source(source or "laser", channel, interval_ps)
+    return given

@@ -13,7 +13,7 @@ import numpy as np
 from pbrl_gym.engine.learner import Learner, absorb, decide, is_valid, locate
 from pbrl_gym.engine.rule import Step, Turn
 from pbrl_gym.engine.session import fault_message
-from pbrl_gym.engine.shapes import pinned, short_axes
+from pbrl_gym.engine.shapes import aligned, pinned, short_axes
 from pbrl_gym.engine.steps import BAD_OBSERVATION, CONTINUES, ENDED, LONG_EPISODE
 from pbrl_gym.engine.tally import Tally, record
 from pbrl_gym.engine.twins import Stack
@@ -25,6 +25,7 @@ from pbrl_gym.grid import Grid, for_lanes
 STATE, NEXT_STATE, ACTION, LENGTH, CURSOR, TERMINATED, OVER = range(7)
 REWARD, RETURN = range(2)
 _STRETCH_SECONDS = 0.1
+_NON_NEGATIVE = 2**62 - 1  # masking with it spares the checks for a negative index
 
 # `Learner.compile` and `Lockstep` fill these in.
 Memory: Any = None
@@ -33,7 +34,7 @@ twin_reset: Any = None
 twin_step: Any = None
 AXES: Any = None
 LANES = 1
-ONE_STEP = SURVEYS = READS_SIGNAL = BANDIT = APART = False
+ONE_STEP = OWN_STATES = SURVEYS = READS_SIGNAL = BANDIT = APART = False
 
 
 class Lanes(NamedTuple):
@@ -55,20 +56,19 @@ def _turn(at: Lanes, lane: int) -> Turn:
 
 
 def _state(at: Lanes, row: int, lane: int) -> Any:
-    """A state, masked so that the compiler knows that it is no negative index."""
-    return at.whole[row, lane] if SURVEYS else at.whole[row, lane] & (2**62 - 1)
+    return at.whole[row, lane] if SURVEYS else at.whole[row, lane] & _NON_NEGATIVE
 
 
 def _learn(memory: Any, at: Lanes, lane: int, may_end: bool) -> None:
     length = at.whole[LENGTH, lane]
     step = Step(
         _state(at, STATE, lane),
-        at.whole[ACTION, lane] & (2**62 - 1),
+        at.whole[ACTION, lane] & _NON_NEGATIVE,
         at.real[REWARD, lane],
         _state(at, NEXT_STATE, lane),
         may_end and at.whole[TERMINATED, lane] != 0,
         may_end and length >= at.time_limit,
-        length - 1,
+        (length - 1) & _NON_NEGATIVE,
     )
     absorb(memory, _turn(at, lane), step)
 
@@ -95,7 +95,7 @@ def _run(arrays: Any, steps: int) -> int:
         for lane in range(LANES):
             state = _state(at, STATE, lane)
             whole[ACTION, lane] = decide(memory, _turn(at, lane), state, at.actions)
-            if 0 <= state < tally.seen.shape[1]:
+            if not OWN_STATES and state >= 0:
                 tally.seen[lane, state] = 1
         for lane in range(LANES):
             reward, terminated = twin_step(world, lane, whole[ACTION, lane], at.raw, False)
@@ -172,7 +172,9 @@ class Lockstep:
             learner.actions,
         )
         at.whole[CURSOR], at.whole[OVER] = cursors, 1
-        grid, world = for_lanes(learner.grid, lanes), stack.twin.world(generator)
+        at = Lanes(*map(aligned, at))
+        grid = map(aligned, for_lanes(learner.grid, lanes))
+        world = map(aligned, stack.twin.world(generator))
         arrays = tuple(map(tuple, (memory, grid, world, stack.view, at, tally)))
         entry = self._entry = self._entry or self._compile(arrays)
         result = CONTINUES

@@ -8,12 +8,23 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _SHORT = 32
+_SMALL_BYTES = 16_384
 
 
 def short_axes(items: Any) -> tuple[int, ...]:
     """The length of every axis of the arrays among `items`, or -1 where it is long."""
     lengths = [n for item in items if isinstance(item, np.ndarray) for n in item.shape]
     return (*(n if n <= _SHORT else -1 for n in lengths), -1)
+
+
+def aligned(item: Any) -> Any:
+    """A copy of a small array that starts on a cache line, so that no vector straddles two."""
+    if not isinstance(item, np.ndarray) or item.nbytes > _SMALL_BYTES:
+        return item
+    space = np.empty(item.nbytes + 64, np.uint8)
+    copy = np.ndarray(item.shape, item.dtype, space, -space.ctypes.data % 64)
+    copy[...] = item
+    return copy
 
 
 @intrinsic

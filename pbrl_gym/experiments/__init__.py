@@ -3,7 +3,13 @@
 import importlib
 from typing import Any
 
-_MODULES = {"run_rounds": "rounds", "tune": "tuning", "compare": "comparison"}
+_MODULES = {
+    "run_rounds": "rounds",
+    "tune": "tuning",
+    "compare": "comparison",
+    "study_signal": "signal_study",
+    "evaluate": "evaluation",
+}
 
 
 def __getattr__(name: str) -> Any:

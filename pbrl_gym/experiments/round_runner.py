@@ -15,7 +15,7 @@ from pbrl_gym.engine.single import SingleDriver
 from pbrl_gym.engine.tally import MEASURES, WINDOW, Tally, recorder
 from pbrl_gym.engine.twins import Stack
 from pbrl_gym.envs import Bandit
-from pbrl_gym.experiments.recipe import EnvRecipe
+from pbrl_gym.experiments.env_factory import EnvFactory
 from pbrl_gym.sources import Source, Stream
 from pbrl_gym.sources.base import TRACES
 
@@ -29,7 +29,7 @@ class Job:
 
     agent: type[Agent]
     agent_kwargs: dict[str, Any]
-    recipe: EnvRecipe
+    make_env: EnvFactory
     rounds: int
     episodes: int
     seed: int
@@ -44,7 +44,7 @@ class Job:
 
     def model(self, seed: int) -> Agent:
         """An untrained agent on a fresh environment."""
-        return self.agent(self.recipe(), seed=seed, engine=self.engine, **self.agent_kwargs)
+        return self.agent(self.make_env(), seed=seed, engine=self.engine, **self.agent_kwargs)
 
 
 class Share(NamedTuple):

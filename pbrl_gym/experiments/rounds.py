@@ -7,11 +7,11 @@ import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents import Agent
-from pbrl_gym.agents.task import is_cartpole
+from pbrl_gym.agents.task import is_cartpole, name_of
 from pbrl_gym.engine.tally import MEASURES
 from pbrl_gym.envs import paper
+from pbrl_gym.experiments.env_factory import env_factory
 from pbrl_gym.experiments.output import versions
-from pbrl_gym.experiments.recipe import EnvRecipe, name_of
 from pbrl_gym.experiments.round_runner import Job, Runner, run_share, runner_for
 from pbrl_gym.experiments.rounds_result import RoundsResult
 from pbrl_gym.experiments.workers import spread
@@ -66,7 +66,7 @@ def run_rounds(
     job = Job(
         agent,
         keywords,
-        EnvRecipe(env, env_kwargs),
+        env_factory(env, env_kwargs),
         checks.count("rounds", rounds, 1, MAX_ROUNDS),
         checks.count("episodes", episodes, 1, MAX_EPISODES),
         checks.count("seed", seed),
@@ -116,7 +116,7 @@ def run_rounds(
             "agent": agent.__name__,
             **model.settings.as_dict(),
             "env": name_of(model.env),
-            "env_kwargs": getattr(model.env.unwrapped.spec, "kwargs", {}) | job.recipe.kwargs,
+            "env_kwargs": getattr(model.env.unwrapped.spec, "kwargs", {}) | (env_kwargs or {}),
             "rounds": job.rounds,
             "episodes": job.episodes,
             "seed": job.seed,

@@ -23,7 +23,7 @@ class Twin(ABC):
 
     - `reset(world, lane, observations)` starts an episode.
     - `step(world, lane, action, observations, exact)` gives `(reward, terminated)`. Without
-      `exact`, it may use sines and cosines that are accurate only to rounding.
+      `exact`, it may use sines, cosines and reciprocals that are accurate only to rounding.
 
     Both write the observation, in the precision that the environment gives it, to
     `observations[:, lane]`.

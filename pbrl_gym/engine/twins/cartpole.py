@@ -39,16 +39,21 @@ def _has_fallen(w: World, x: float, angle: float) -> bool:
 
 
 @kernel
+def _per_mass(w: World, value: float, exact: bool) -> float:
+    return value / w.total_mass if exact else value * (1 / w.total_mass)
+
+
+@kernel
 def _step(
     w: World, lane: int, action: int, observations: np.ndarray, exact: bool
 ) -> tuple[float, bool]:
     x, speed, angle, spin = w.state[0, lane], w.state[1, lane], w.state[2, lane], w.state[3, lane]
     sine, cosine = sincos(angle, exact)
     push = w.force_mag if action == 1 else -w.force_mag
-    drive = (push + w.polemass_length * (spin * spin) * sine) / w.total_mass
-    inertia = w.length * (4.0 / 3.0 - w.masspole * (cosine * cosine) / w.total_mass)
+    drive = _per_mass(w, push + w.polemass_length * (spin * spin) * sine, exact)
+    inertia = w.length * (4.0 / 3.0 - _per_mass(w, w.masspole * (cosine * cosine), exact))
     swing = (w.gravity * sine - cosine * drive) / inertia
-    new_speed = speed + w.tau * (drive - w.polemass_length * swing * cosine / w.total_mass)
+    new_speed = speed + w.tau * (drive - _per_mass(w, w.polemass_length * swing * cosine, exact))
     new_spin = spin + w.tau * swing
     x += w.tau * (speed if w.euler else new_speed)
     angle += w.tau * (spin if w.euler else new_spin)
