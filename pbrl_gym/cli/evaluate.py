@@ -1,0 +1,54 @@
+"""`pbrl-gym evaluate`."""
+
+from typing import Any
+
+import click
+
+from pbrl_gym.cli import options
+
+
+@click.command("evaluate")
+@click.argument("path", metavar="MODEL")
+@click.argument("env", required=False)
+@click.option("--episodes", type=click.IntRange(1), default=100, help="Episodes to score.")
+@options.seed
+@options.env_kwargs
+@click.option("--max-steps", type=int, help="Cut episodes here; 1,000 if there is no time limit.")
+@click.option("--stochastic", is_flag=True, help="Act as in training, not greedily.")
+def command(
+    path: str,
+    env: str | None,
+    episodes: int,
+    seed: int,
+    env_kwargs: dict[str, Any],
+    max_steps: int | None,
+    stochastic: bool,
+) -> None:
+    """Score a saved MODEL on ENV, by default the environment it trained on."""
+    import gymnasium as gym
+
+    from pbrl_gym.agents import Agent
+    from pbrl_gym.agents.task import make_env
+    from pbrl_gym.experiments.evaluation import evaluate
+
+    model = Agent.load(path)
+    origin = model.origin or {"id": None}
+    if env is None:
+        # Only a registered id: `module:Id` would let a file import a module.
+        if origin["id"] not in gym.registry:
+            raise ValueError(f"{path} did not train on a stock environment: give ENV after it")
+        env = origin["id"]
+    if env.rpartition(":")[2] == origin["id"]:
+        env_kwargs = origin["kwargs"] | env_kwargs
+    with make_env(env, **env_kwargs) as made:
+        model.check_env(made)
+    score = evaluate(
+        model,
+        env,
+        episodes=episodes,
+        seed=seed,
+        deterministic=not stochastic,
+        max_steps=max_steps,
+        env_kwargs=env_kwargs,
+    )
+    click.echo(f"{model.label} on {env}, {'stochastic' if stochastic else 'greedy'}: {score}")
