@@ -13,7 +13,7 @@ from pbrl_gym.compiling import bind, kernel, routine
 from pbrl_gym.engine import Turn, level
 from pbrl_gym.sources.base import LEVELS, Source
 
-_SURE = 5.0  # the most log-odds that preferences give a half, so the other is still tried
+SURE = 5.0  # the most log-odds that preferences give a half, so the other is still tried
 _RUNGS, _REACH = 128, 6  # a ladder's rungs for each unit of log-odds, and its units on each side
 
 
@@ -37,14 +37,21 @@ def highest(values: np.ndarray, start: int, stop: int) -> float:
 
 
 @kernel
+def threshold_for(ladder: np.ndarray, lead: float, start: int, stop: int) -> float:
+    """The threshold of the node over `start` to `stop` when its lower half leads by `lead`."""
+    middle = (start + stop) // 2
+    lead = min(lead, SURE) if lead > -SURE else -SURE
+    if (stop - start) % 2:  # equal preferences must give each action, not each half, even odds
+        lead += math.log((middle - start) / (stop - middle))
+    return ladder[int((lead + _REACH) * _RUNGS + 0.5)]
+
+
+@kernel
 def _threshold(ladder: np.ndarray, preferences: np.ndarray, start: int, stop: int) -> float:
     """The threshold of the node over actions `start` to `stop`."""
     middle = (start + stop) // 2
     lead = highest(preferences, start, middle) - highest(preferences, middle, stop)
-    lead = min(lead, _SURE) if lead > -_SURE else -_SURE
-    if (stop - start) % 2:  # equal preferences must give each action, not each half, even odds
-        lead += math.log((middle - start) / (stop - middle))
-    return ladder[int((lead + _REACH) * _RUNGS + 0.5)]
+    return threshold_for(ladder, lead, start, stop)
 
 
 @routine
@@ -60,13 +67,13 @@ def descend(ladder: np.ndarray, preferences: np.ndarray, actions: int, turn: Tur
     return start
 
 
-def _nodes(actions: int) -> np.ndarray:
+def nodes(actions: int) -> np.ndarray:
     """The first action and the stop of each node: the root, then each level from the left."""
-    nodes = [(0, actions)] if actions > 1 else []
-    for start, stop in nodes:
+    found = [(0, actions)] if actions > 1 else []
+    for start, stop in found:
         middle = (start + stop) // 2
-        nodes.extend(half for half in ((start, middle), (middle, stop)) if half[1] - half[0] > 1)
-    return np.array(nodes, np.int64).reshape(-1, 2)
+        found.extend(half for half in ((start, middle), (middle, stop)) if half[1] - half[0] > 1)
+    return np.array(found, np.int64).reshape(-1, 2)
 
 
 def _fill(ladder: np.ndarray, preferences: np.ndarray, nodes: np.ndarray, out: np.ndarray) -> None:
@@ -77,9 +84,9 @@ def _fill(ladder: np.ndarray, preferences: np.ndarray, nodes: np.ndarray, out: n
 
 def thresholds(ladder: np.ndarray, preferences: np.ndarray) -> np.ndarray:
     """Every node's threshold, (n, actions - 1), for preferences of shape (n, actions)."""
-    nodes = _nodes(preferences.shape[1])
-    out = np.empty((len(preferences), len(nodes)))
-    arguments = ladder, np.ascontiguousarray(preferences, float), nodes, out
+    spans = nodes(preferences.shape[1])
+    out = np.empty((len(preferences), len(spans)))
+    arguments = ladder, np.ascontiguousarray(preferences, float), spans, out
     bind(_fill, arguments)(*arguments)
     return out
 
@@ -89,7 +96,7 @@ def odds(source: Source, thresholds: np.ndarray) -> np.ndarray:
     tail = np.append(source.distribution()[::-1].cumsum()[::-1], 0)
     above = np.minimum(tail[np.searchsorted(LEVELS, thresholds, side="right")], 1)
     result = np.ones((len(thresholds), thresholds.shape[1] + 1))
-    for node, (start, stop) in enumerate(_nodes(result.shape[1])):
+    for node, (start, stop) in enumerate(nodes(result.shape[1])):
         result[:, start : (start + stop) // 2] *= above[:, node, None]
         result[:, (start + stop) // 2 : stop] *= 1 - above[:, node, None]
     return result

@@ -1,108 +1,169 @@
-"""The tug-of-war bandit solver: a tree of thresholds, each compared with a level of a signal."""
+"""The tug-of-war bandit solver: a tree of thresholds, each compared with a level of a signal.
+
+The tree is Naruse et al.'s (2018). Each node has a *threshold adjuster* that a win pulls towards
+the half that was taken and a loss pushes away. How rewards become pulls is ours: see `_tug`.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pbrl_gym import checks
+from pbrl_gym.agents import threshold_tree as tree
 from pbrl_gym.agents.base import Agent
 from pbrl_gym.agents.settings import SignalSettings
+from pbrl_gym.agents.threshold_tree import SURE, threshold_for
+from pbrl_gym.compiling import bind
 from pbrl_gym.engine import Rule, Step, Turn, kernel, level
-from pbrl_gym.sources.base import LEVELS
 
-ADJUSTER, THRESHOLD, VISITS, SQUARES, WEIGHT, _, MEAN, _ = range(8)
+MAX_CELLS = 5_000_000
+"""The most contexts times arms: each takes 64 bytes."""
+
+# A node's entries. WEIGHT and MEAN have two each: the lower half's, then the upper half's. SQUARE
+# is the mean squared excess over VISITS, and LAST the context's pull count at the last visit.
+ADJUSTER, VISITS, SQUARE, LAST, WEIGHT, MEAN, ENTRIES = 0, 1, 2, 3, 4, 6, 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class TugOfWarSettings(SignalSettings):
-    """Settings of `TugOfWar`."""
+    """Settings of `TugOfWar`.
+
+    Attributes:
+        alpha: What a node keeps of its adjuster and statistics at each visit. 1 never forgets.
+        learning_rate: The log-odds by which a typical reward moves a node over two arms.
+    """
 
     alpha: float = 0.999
-    gain: float = 0.3
-    floor: float = 0.02
+    learning_rate: float = 0.15
 
 
 class Memory(NamedTuple):
     nodes: np.ndarray
-    quantiles: np.ndarray
+    """(lanes, contexts, arms - 1, entries). Node k lies between arms k and k + 1."""
+    ladder: np.ndarray
     alpha: float
-    gain: float
-    limit: float
+    learning_rate: float
 
 
 @kernel
 def _choose(m: Memory, turn: Turn, state: int) -> int:
-    low, n, depth = 0, m.nodes.shape[2] + 1, 0
-    while n > 1:
-        half = n // 2
-        if level(turn, depth) > m.nodes[turn.lane, state, low + half - 1, THRESHOLD]:
-            n = half
-        else:
-            low, n = low + half, n - half
+    """At each node, a level above the threshold takes the lower half."""
+    start, stop, depth = 0, m.nodes.shape[2] + 1, 0
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        lead = m.nodes[turn.lane, state, middle - 1, ADJUSTER]
+        lower = level(turn, depth) > threshold_for(m.ladder, lead, start, stop)
+        start, stop = (start, middle) if lower else (middle, stop)
         depth += 1
-    return low
+    return start
+
+
+@kernel
+def _tug(node: np.ndarray, half: int, reward: float, decay: float) -> float:
+    """The reward's excess over the midpoint of the halves' means, in units of its typical size.
+
+    With rewards of 0 and 1, a loss so weighs Ω = (P₀ + P₁)/(2 - P₀ - P₁) wins.
+    """
+    node[WEIGHT] *= decay
+    node[WEIGHT + 1] *= decay
+    node[WEIGHT + half] += 1
+    node[MEAN + half] += (reward - node[MEAN + half]) / node[WEIGHT + half]
+    if node[VISITS] == 0 and node[WEIGHT + 1 - half] == 0:  # nothing to compare with yet
+        return 0.0
+    excess = reward - (node[MEAN] + node[MEAN + 1]) / 2
+    node[VISITS] = decay * node[VISITS] + 1
+    node[SQUARE] += (excess * excess - node[SQUARE]) / node[VISITS]
+    return excess / math.sqrt(node[SQUARE]) if 0 < node[SQUARE] < math.inf else 0.0
 
 
 @kernel
 def _update(m: Memory, turn: Turn, step: Step) -> None:
-    low, n = 0, m.nodes.shape[2] + 1
-    while n > 1:
-        half = n // 2
-        node, side = m.nodes[turn.lane, step.state, low + half - 1], int(step.action >= low + half)
-        node[WEIGHT] *= m.alpha
-        node[WEIGHT + 1] *= m.alpha
-        node[WEIGHT + side] += 1
-        node[MEAN + side] += (step.reward - node[MEAN + side]) / node[WEIGHT + side]
-        if node[WEIGHT] and node[WEIGHT + 1]:
-            excess = step.reward - (node[MEAN] + node[MEAN + 1]) / 2
-            node[VISITS] = m.alpha * node[VISITS] + 1
-            node[SQUARES] += (excess * excess - node[SQUARES]) / node[VISITS]
-            pull = excess / math.sqrt(node[SQUARES]) if node[SQUARES] > 0 else 0.0
-            moved = m.alpha * node[ADJUSTER] + (1 - 2 * side) * pull * m.gain / half
-            node[ADJUSTER] = min(m.limit, max(-m.limit, moved))
-            upper = 1 / (1 + math.exp(node[ADJUSTER]) * half / (n - half))
-            node[THRESHOLD] = m.quantiles[int(upper * 4096)]
-        low, n = (low + half, n - half) if side else (low, half)
+    """TA ← α TA ± tug, at each node on the way to the arm."""
+    nodes = m.nodes[turn.lane, step.state]
+    start, stop, arms = 0, len(nodes) + 1, len(nodes) + 1
+    now = nodes[arms // 2 - 1, LAST] + 1 if arms > 1 else 0.0
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        node, half = nodes[middle - 1], int(step.action >= middle)
+        # A neglected node forgets as if it had had its even share of the pulls. Otherwise it would
+        # go on hiding an arm that has since become the best.
+        due = (now - node[LAST]) * (stop - start) / arms
+        decay = m.alpha**due if due > 1 else m.alpha
+        # High nodes move slowly, so that they compare halves which have found their good arms.
+        rate = m.learning_rate / math.sqrt(middle - start)
+        pull = (1 - 2 * half) * rate * _tug(node, half, step.reward, decay)
+        node[ADJUSTER] = max(-SURE, min(SURE, decay * node[ADJUSTER] + pull))
+        node[LAST] = now
+        start, stop = (middle, stop) if half else (start, middle)
 
 
 @kernel
 def _values(m: Memory, turn: Turn, state: int, out: np.ndarray) -> None:
-    for action in range(len(out)):
-        low, n, out[action] = 0, len(out), 1.0
-        while n > 1:
-            half = n // 2
-            upper = 1 / (
-                1
-                + math.exp(m.nodes[turn.lane, state, low + half - 1, ADJUSTER]) * half / (n - half)
-            )
-            side = action >= low + half
-            out[action] *= upper if side else 1 - upper
-            low, n = (low + half, n - half) if side else (low, half)
+    """Minus the adjusters that pull against each arm: the one that all of them favour scores 0."""
+    for arm in range(len(out)):
+        start, stop, against = 0, len(out), 0.0
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            lead = m.nodes[turn.lane, state, middle - 1, ADJUSTER]
+            against += min(0.0, lead if arm < middle else -lead)
+            start, stop = (start, middle) if arm < middle else (middle, stop)
+        out[arm] = against
+
+
+def _fill(ladder: np.ndarray, leads: np.ndarray, spans: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        for node in range(len(spans)):
+            start, stop = spans[node, 0], spans[node, 1]
+            out[row, node] = threshold_for(ladder, leads[row, (start + stop) // 2 - 1], start, stop)
 
 
 class TugOfWar(Agent):
-    """The tug-of-war solver. See `TugOfWarSettings` for its keywords and `Agent` for the rest."""
+    """The tug-of-war solver. See `TugOfWarSettings` for its keywords and `Agent` for the rest.
+
+    Example:
+        >>> model = TugOfWar("pbrl_gym/BernoulliBandit-v0", seed=0).learn(2_000)
+        >>> int(model.predict(0, deterministic=True)[0]), model.thresholds.shape
+        (1, (1, 3))
+    """
 
     Settings = TugOfWarSettings
 
     def configure(self, settings: TugOfWarSettings) -> TugOfWarSettings:
         checks.number("alpha", settings.alpha, 0, 1, strict=True)
+        checks.number("learning_rate", settings.learning_rate, 0, 1e6, strict=True)
         return settings
 
     def make_rule(self) -> Rule:
         return Rule(_choose, _update, _values, one_step=True)
 
     def make_memory(self, lanes: int, slots: int) -> Memory:
-        s = self.settings
-        below = s.source.distribution().cumsum()
-        quantiles = LEVELS[np.abs(below - np.linspace(0, 1, 4097)[:, None]).argmin(axis=1)]
-        nodes = np.zeros((lanes, self.n_states, self.n_actions - 1, 8))
-        spans = [(0, self.n_actions)]
-        for low, n in spans:
-            if n > 1:
-                nodes[:, :, low + n // 2 - 1, THRESHOLD] = quantiles[int(4096 * (n - n // 2) / n)]
-                spans += [(low, n // 2), (low + n // 2, n - n // 2)]
-        limit = math.log(max(1, (self.n_actions - 1).bit_length()) / s.floor)
-        return Memory(nodes, quantiles, float(s.alpha), float(s.gain), limit)
+        s, arms = self.settings, self.n_actions
+        checks.count("contexts times arms", self.n_states * arms, 0, MAX_CELLS)
+        nodes = np.zeros((lanes, self.n_states, arms - 1, ENTRIES))
+        return Memory(nodes, tree.make_ladder(s.source), float(s.alpha), float(s.learning_rate))
+
+    def pack(self) -> dict[str, Any]:
+        return {"nodes": self.memory.nodes}
+
+    def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return tree.odds(self.settings.source, self._thresholds(states))
+
+    def _thresholds(self, states: np.ndarray) -> np.ndarray:
+        spans, out = tree.nodes(self.n_actions), np.empty((len(states), self.n_actions - 1))
+        leads = np.ascontiguousarray(self.memory.nodes[0, :, :, ADJUSTER][states])
+        arguments = self.memory.ladder, leads, spans, out
+        bind(_fill, arguments)(*arguments)
+        return out
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        """The thresholds in levels, (contexts, arms - 1): the root, then each level in turn."""
+        return self._thresholds(np.arange(self.n_states))
+
+    def thresholds_at(self, observation: Any) -> np.ndarray:
+        """The thresholds for one observation, (arms - 1,), or for a batch, (n, arms - 1)."""
+        _, states, _, batch = self.inspect(observation)
+        found = self._thresholds(np.maximum(states, 0))  # during a warm-up, all are untrained
+        return found if batch else found[0]
