@@ -188,7 +188,7 @@ class CVQNN(Agent):
         return values if batch else values[0]
 
     def to_program(self, observation: Any = None) -> Any:
-        """The circuit that gives `weights`, as a Strawberry Fields `Program` with no measurement."""
+        """The circuit behind `weights`, as a Strawberry Fields `Program` with no measurement."""
         bench = self._bench(self._context(observation))
         return fock.program(bench.gates, bench.angles[0])
 

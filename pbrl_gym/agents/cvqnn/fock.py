@@ -28,8 +28,8 @@ def check_size(circuit: Circuit, cutoff: int) -> None:
     if (needed := 16 * max(training, checking)) > MAX_BYTES:
         raise ValueError(
             f"{circuit.modes} modes at cutoff {cutoff} need about {needed / 2**30:.3g} GiB of "
-            f"memory, past the limit of {MAX_BYTES // 2**30} GiB: use a lower cutoff, fewer arms or "
-            'layers, or backend="exact"'
+            f"memory, past the limit of {MAX_BYTES // 2**30} GiB: use a lower cutoff, fewer arms "
+            'or layers, or backend="exact"'
         )
 
 

@@ -18,7 +18,7 @@ def _circuit(arms, size, **settings):
 
 
 def _step_and_slope(model, step=1e-5):
-    """One training step for a reward of 1, and finite differences of the pulled arm's log weight."""
+    """A training step for a reward of 1, and finite differences of that arm's log weight."""
     angles = list(model.parameters.values())
     before = [each.copy() for each in angles]
     model.learn(1)
