@@ -23,6 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Fast-math stays off: results must not depend on how the compiler vectorises a loop.
 _OPTIONS = {"error_model": "numpy", "fastmath": False, "_nrt": False, "no_cfunc_wrapper": True}
 _LIBRARIES = {"numba", "numpy", "llvmlite", *sys.stdlib_module_names}
+_LAYOUT_FLAGS = 0x503  # NumPy's bits for C order, Fortran order, aligned and writeable
 _bound: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
 
@@ -42,9 +43,9 @@ def bind(template: Any, example: tuple[Any, ...], /, **parts: Any) -> Callable[.
     The result skips numba's type dispatch: arrays passed to it must have the dtype, dimensions
     and layout of the example's.
     """
-    signature = tuple(numba.typeof(argument) for argument in example)
-    key = (template, signature, *parts.items())
+    key = (template, _kind(example), *parts.items())
     if key not in _bound:
+        signature = tuple(numba.typeof(argument) for argument in example)
         function = fill(template, parts, kernel)
         function.__qualname__ += "_" + digest(function, str(signature), repr(_OPTIONS))
         compiled = numba.njit(nogil=True, **_OPTIONS)(function)
@@ -52,6 +53,13 @@ def bind(template: Any, example: tuple[Any, ...], /, **parts: Any) -> Callable[.
             compiled.enable_caching()
         _bound[key] = compiled.compile(signature)
     return _bound[key]
+
+
+def _kind(value: Any) -> Any:
+    """What decides a value's numba type, found far sooner than that type."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num & _LAYOUT_FLAGS
+    return (type(value), *map(_kind, value)) if isinstance(value, tuple) else type(value)
 
 
 def fill(template: Any, parts: dict[str, Any], wrap: Callable[[Any], Any] | None = None) -> Any:

@@ -72,6 +72,8 @@ def survey(grid: Grid, lane: int, observations: np.ndarray, slot: int) -> None:
         cells, _, low, high = grid.axes[dim]
         if tally[0] == 0 and cells > 1 and low < high and not grid.axes[dim, 1]:
             spread = math.sqrt(tally[2 + 2 * dim] / WARM_UP)
+            if not (low <= tally[1 + 2 * dim] <= high and spread <= high - low):
+                low, high = -math.inf, math.inf  # the declared range is not kept to
             bounded = high - low < math.inf
             width = min(high - low, _WIDEST * spread) if bounded else _UNBOUNDED * spread
             if width == 0:
@@ -164,7 +166,7 @@ def default_grid(layout: Layout) -> Grid:
     if layout.whole.all() and math.prod(values.tolist()) <= _SMALL and (values <= MAX_BINS).all():
         lows = layout.low[boxes]
         return _assemble(
-            layout, [low + np.arange(1, n) for low, n in zip(lows, values, strict=True)]
+            layout, [low + np.arange(0.5, n - 1) for low, n in zip(lows, values, strict=True)]
         )
     return estimated_grid(layout, DEFAULT_BINS)
 

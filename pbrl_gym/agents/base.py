@@ -19,11 +19,12 @@ from pbrl_gym.agents.settings import Settings, SignalSettings
 from pbrl_gym.engine import Rule
 from pbrl_gym.engine.history import History
 from pbrl_gym.engine.learner import NO_GRID, Learner
+from pbrl_gym.engine.normalization import normalizer, undoable
 from pbrl_gym.engine.policy import SAMPLE, SCORE, Policy
 from pbrl_gym.engine.session import Session
 from pbrl_gym.engine.single import SingleDriver
 from pbrl_gym.engine.steps import POSITION, STEPS
-from pbrl_gym.engine.vector import VectorDriver, normalizer
+from pbrl_gym.engine.vector import VectorDriver
 from pbrl_gym.layout import Layout
 from pbrl_gym.sources import LaserChaos
 from pbrl_gym.sources.base import check_source, samples_per_decision
@@ -179,9 +180,9 @@ class Agent(ABC):
             learner.memory = learner.memory._replace(**scratch)
             self._session.make_room(self._slots)
             self._policy = Policy(self._session, self._slots)
+        self._policy.normalizer = undoable(env)
 
-    def check_env(self, env: Any) -> None:
-        """Raise `ValueError` unless `env` has the model's spaces and signal."""
+    def _check_env(self, env: Any) -> None:
         ours = self.observation_space, self.action_space
         for name, own, new in zip(
             ("observation", "action"), ours, task.spaces_of(env), strict=True
@@ -199,7 +200,7 @@ class Agent(ABC):
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         """Train on `env` from now on. It must have the model's spaces."""
         env = task.make_env(env)
-        self.check_env(env)
+        self._check_env(env)
         if env is not self.env and env is not self._vec_env:
             self._attach(env)
         elif force_reset:
@@ -419,6 +420,7 @@ class Agent(ABC):
             "random": session.random,
             "history": self.history.latest(len(self.history)),
             "grid": {"edges": self.grid.edges, "survey": self.grid.survey},
+            "normalization": self._policy.scaling(),
             "memory": self.pack(),
         }
         model_file.write(path, content)
@@ -480,6 +482,9 @@ class Agent(ABC):
         session.history.extend(history)
         for name in ("edges", "survey"):
             model_file.copy_into(getattr(self.grid, name), saved["grid"][name], "grid")
+        if saved["normalization"] is not None:
+            self._policy.normalizer = np.empty((2, self.layout.dims + self.layout.channel))
+            model_file.copy_into(self._policy.normalizer, saved["normalization"], "normalization")
         self.unpack(saved["memory"])
         self._saved_env, self._origin = saved["environment_state"], saved["environment"]
 

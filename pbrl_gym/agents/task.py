@@ -10,9 +10,8 @@ from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 
 from pbrl_gym import checks
+from pbrl_gym.engine.normalization import is_sb3
 from pbrl_gym.engine.twins import layers
-from pbrl_gym.engine.vector import is_sb3, normalizer
-from pbrl_gym.layout import ENTROPY, has_channel
 
 MAX_ACTIONS = 65_536
 
@@ -45,9 +44,6 @@ def spaces_of(env: Any) -> tuple[Any, Any]:
             "gymnasium.wrappers.DiscretizeAction"
         )
     checks.count("the number of actions", int(actions.n), 1, MAX_ACTIONS)
-    scaler = normalizer(env)
-    if scaler and has_channel(observations) and scaler.norm_obs and ENTROPY in scaler.norm_obs_keys:
-        raise ValueError("VecNormalize would distort the entropy channel: set norm_obs_keys")
     return observations, actions
 
 

@@ -40,8 +40,7 @@ def command(
         env = origin["id"]
     if env.rpartition(":")[2] == origin["id"]:
         env_kwargs = origin["kwargs"] | env_kwargs
-    with make_env(env, **env_kwargs) as made:
-        model.check_env(made)
+    model.set_env(make_env(env, **env_kwargs))
     score = evaluate(
         model,
         env,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_gym.engine.learner import WARMING_UP, decide, is_valid, locate
+from pbrl_gym.engine.normalization import scaling
 from pbrl_gym.engine.rule import Turn
 from pbrl_gym.engine.session import Session, random_state
 from pbrl_gym.engine.steps import read_channel
@@ -93,6 +94,8 @@ class Policy:
             session.stream.source, session.seed + _PREDICTION_SEEDS, session.width
         )
         self._blocks, self._row = 0, _BLOCK
+        self.normalizer: Any = None
+        """The `VecNormalize` that observations come through, or its saved `scaling`."""
         self._unused = np.zeros((0, len(limits[0]))), np.zeros(1, np.int64), np.zeros((0, 0))
 
     @cached_property
@@ -115,7 +118,7 @@ class Policy:
 
     def act(self, observation: Any, greedy: bool) -> Any:
         """The index of an action, or an array of them for a batch."""
-        if self._layout.is_single(observation):
+        if self.normalizer is None and self._layout.is_single(observation):
             self._write(observation)
             action = self._run(greedy, 0 if greedy else self._take_rows(1), *self._unused)
             if action >= 0:
@@ -127,7 +130,15 @@ class Policy:
     def rows(self, observation: Any) -> tuple[np.ndarray, bool]:
         """One observation or a batch as an (n, dimensions) array, and whether it was a batch."""
         columns, batch = self._layout.columns(observation)
+        if (found := self.scaling()) is not None:
+            return columns.T * found[1] + found[0], batch
         return columns.T, batch
+
+    def scaling(self) -> np.ndarray | None:
+        """The mean and standard deviation to put back into each row, if there are any."""
+        if self.normalizer is None or isinstance(self.normalizer, np.ndarray):
+            return self.normalizer
+        return scaling(self.normalizer, self._layout)
 
     def evaluate(self, rows: np.ndarray, mode: int) -> tuple[np.ndarray, np.ndarray]:
         """The action for each row or, to SCORE, its state and the rule's values."""

@@ -1,30 +1,17 @@
 """Training on SB3's and Gymnasium's vector environments: many slots, one set of tables."""
 
-import sys
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from pbrl_gym.engine import steps
+from pbrl_gym.engine.normalization import is_sb3, scaling, undoable
 from pbrl_gym.engine.session import Session
 from pbrl_gym.engine.single import Watcher
 from pbrl_gym.engine.steps import IDLE, STARTED, STEPPED
 
 _SKIP = -1
-
-
-def is_sb3(env: Any) -> bool:
-    """Whether `env` is an SB3 `VecEnv`. SB3 is not imported to find out."""
-    module = sys.modules.get("stable_baselines3.common.vec_env")
-    return module is not None and isinstance(env, module.VecEnv)
-
-
-def normalizer(env: Any) -> Any:
-    """The `VecNormalize` among an SB3 environment's wrappers, or None."""
-    if not is_sb3(env):
-        return None
-    return sys.modules["stable_baselines3.common.vec_env"].unwrap_vec_normalize(env)
 
 
 def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
@@ -41,7 +28,7 @@ class VectorDriver:
         self.running = False
         self._sb3 = is_sb3(env)
         self._mode = AutoresetMode.SAME_STEP if self._sb3 else autoreset_mode(env)
-        self._normalizer = normalizer(env)
+        self._normalizer = undoable(env)
         space = env.action_space if self._sb3 else env.single_action_space
         self._first_action = int(getattr(space, "start", 0))
         self._board = np.zeros((5, self.slots))
@@ -58,8 +45,14 @@ class VectorDriver:
         if slot >= 0:
             session.refuse(int(board[4, slot]), slot, board[1, slot])
 
-    def _show(self, session: Session, batch: Any) -> None:
-        session.progress.observations[:] = session.learner.layout.columns(batch)[0]
+    def _show(self, session: Session, batch: Any, last: dict[int, Any] | None = None) -> None:
+        observations, layout = session.progress.observations, session.learner.layout
+        observations[:] = layout.columns(batch)[0]
+        for slot, observation in (last or {}).items():
+            layout.writer(observations[:, slot])(observation)
+        if self._normalizer is not None:
+            mean, std = scaling(self._normalizer, layout)[:, :, None]
+            observations[:] = observations * std + mean
 
     def _reset(self, session: Session) -> None:
         if self._sb3 and self.seed is not None:
@@ -78,7 +71,6 @@ class VectorDriver:
             ended = np.flatnonzero(board[2] + board[3]) if "final_obs" in infos else ()
             return batch, rewards, {slot: infos["final_obs"][slot] for slot in ended}, infos
         batch, rewards, dones, infos = self.env.step(actions)
-        # The rules need no reward scaling, and a scale that drifts would corrupt what they store.
         board[1] = self._normalizer.get_original_reward() if self._normalizer else rewards
         board[2:4] = 0
         last = {slot: infos[slot]["terminal_observation"] for slot in dones.nonzero()[0]}
@@ -90,7 +82,7 @@ class VectorDriver:
         self, session: Session, count: int, episodes: int, watch: Watcher | None
     ) -> bool:
         """Take at least `count` steps in all, or fewer if `episodes` end first."""
-        counts, board, layout = session.counts, self._board, session.learner.layout
+        counts, board = session.counts, self._board
         rounds = max(1, count // self.slots)
         session.prepare(rounds * self.slots)
         running, self.running = self.running, False  # an exception gives up the episodes
@@ -102,9 +94,7 @@ class VectorDriver:
             self._tick(session, np.where(resetting, _SKIP, IDLE), act=True)
             actions = np.maximum(board[4], 0).astype(np.int64) + self._first_action
             batch, rewards, last, infos = self._step(actions)
-            self._show(session, batch)
-            for slot, observation in last.items():
-                layout.writer(session.progress.observations[:, slot])(observation)
+            self._show(session, batch, last)
             logged = counts[steps.LOGGED]
             self._tick(session, np.where(resetting, STARTED, STEPPED))
             episodes -= counts[steps.LOGGED] - logged

@@ -1,5 +1,6 @@
 """What a twin is."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -64,6 +65,6 @@ def parameters(env: Any, *names: str) -> list[float]:
     """Attributes of `env` that must be plain numbers: other types would round differently."""
     found = [getattr(env, name) for name in names]
     for name, value in zip(names, found, strict=True):
-        if type(value) not in (int, float, np.float64) or not np.isfinite(value):
+        if type(value) not in (int, float, np.float64) or not math.isfinite(value):
             raise NoTwin(f"its {name} is {value!r}, not a finite Python number")
     return [float(value) for value in found]

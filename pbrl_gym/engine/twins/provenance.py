@@ -45,9 +45,8 @@ def require_stock(layer: Any) -> None:
     if any(name in vars(layer) for name in names):
         raise NoTwin(f"a method of its {kind.__name__} has been replaced")
     if ours:
-        home = {inspect.getfile(base) for base in kind.__mro__ if base is not object}
         codes = [_code(kind, name) for name in names if hasattr(kind, name)]
-        known = all(code is not None and code.co_filename in home for code in codes)
+        known = all(code is not None and code.co_filename in _files(kind) for code in codes)
     else:
         known = fingerprint(kind) in KNOWN[kind.__name__][1]
     if not known:
@@ -57,6 +56,11 @@ def require_stock(layer: Any) -> None:
 def fingerprint(kind: type) -> str:
     """The hash of the code behind a Gymnasium class's steps."""
     return _hash(tuple(_code(kind, name) for name in KNOWN[kind.__name__][0]))
+
+
+@cache
+def _files(kind: type) -> set[str]:
+    return {inspect.getfile(base) for base in kind.__mro__ if base is not object}
 
 
 def _code(kind: type, name: str) -> CodeType | None:

@@ -1,5 +1,6 @@
 """An environment with its wrappers, matched to a twin."""
 
+import math
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -67,7 +68,7 @@ class Stack:
             raise NoTwin("it is discretized twice")
         self.view = views[0].state_grid if views else NO_GRID
         self.twin = _twin_of(core)
-        self.dims = int(np.prod(core.observation_space.shape))
+        self.dims = math.prod(core.observation_space.shape)
         self._generator = np.zeros((4, 1), np.uint64)
         self._world = self.twin.world(self._generator)
         self._raw = np.zeros((self.dims, 1))
@@ -108,12 +109,12 @@ def _twin_of(core: Any) -> Twin:
         type(generator) is np.random.Generator and type(generator.bit_generator) is np.random.PCG64
     ):
         raise NoTwin("its random generator is not NumPy's default")
-    observations = core.observation_space
+    observations, moves = core.observation_space, core.action_space
     if (
         type(observations) is not (gym.spaces.Box if shape else gym.spaces.Discrete)
         or observations.shape != shape
         or getattr(observations, "start", 0) != 0
-        or core.action_space != gym.spaces.Discrete(actions or core.action_space.n)
+        or (moves.start, moves.n) != (0, actions or moves.n)
     ):
         raise NoTwin("its spaces have been replaced")
     return twin(core)

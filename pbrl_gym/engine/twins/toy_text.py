@@ -1,12 +1,15 @@
 """The toy-text environments that publish a transition table, read from the instance."""
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pbrl_gym.compiling import kernel
 from pbrl_gym.engine.twins.base import NoTwin, Twin
 from pbrl_gym.engine.twins.pcg import draw
+
+_READ: WeakKeyDictionary[Any, tuple[Any, Any]] = WeakKeyDictionary()
 
 
 class World(NamedTuple):
@@ -51,6 +54,24 @@ def _step(
     return w.outcomes[row, 2], w.outcomes[row, 3] != 0
 
 
+def _flatten(table: Any, states: int, actions: int) -> tuple[np.ndarray, np.ndarray]:
+    rows, firsts = [], [0]
+    for state in range(states):
+        for action in range(actions):
+            total = 0.0
+            for probability, following, reward, ends in table[state][action]:
+                if not isinstance(probability, float | int) or probability < 0:
+                    raise ValueError(f"probability {probability!r}")
+                total += probability
+                rows.append((total, following, reward, ends))
+            firsts.append(len(rows))
+    outcomes = np.array(rows, float).reshape(len(rows), 4)
+    known = np.isin(outcomes[:, 1], np.arange(states)).all()
+    if not (known and np.diff(firsts).all() and np.isfinite(outcomes).all()):
+        raise ValueError("an outcome is missing, infinite or no state")
+    return np.array(firsts, np.int64), outcomes
+
+
 class ToyText(Twin):
     """`FrozenLakeEnv`, `CliffWalkingEnv`, and `TaxiEnv` with a passenger who is not fickle."""
 
@@ -61,30 +82,20 @@ class ToyText(Twin):
         if getattr(env, "fickle_passenger", False):
             raise NoTwin("a fickle passenger is not in its transition table")
         states, actions = int(env.observation_space.n), int(env.action_space.n)
-        rows, firsts = [], [0]
-        try:
-            for state in range(states):
-                for action in range(actions):
-                    total = 0.0
-                    for probability, *outcome in env.P[state][action]:
-                        if not isinstance(probability, float | int) or probability < 0:
-                            raise ValueError(f"probability {probability!r}")
-                        total += probability
-                        rows.append((total, *outcome))
-                    firsts.append(len(rows))
-            outcomes = np.array(rows, float).reshape(len(rows), 4)
-        except (LookupError, TypeError, ValueError) as error:
-            raise NoTwin(f"its transition table is irregular: {error!r}") from error
         starts = np.asarray(env.initial_state_distrib)
-        if not (
-            np.diff(firsts).all()
-            and np.isfinite(outcomes).all()
-            and np.isin(outcomes[:, 1], np.arange(states)).all()
-            and starts.shape == (states,)
-            and (starts >= 0).all()
-        ):
-            raise NoTwin("its transition table or its starting states are irregular")
-        self._tables = starts.cumsum().astype(float), np.array(firsts, np.int64), outcomes, actions
+        if starts.shape != (states,) or not (starts >= 0).all():
+            raise NoTwin("its starting states are irregular")
+        try:
+            # Comparing with a copy is far quicker than reading the table at each `learn`.
+            if env not in _READ or _READ[env][0] != (states, actions, env.P):
+                table = {
+                    state: {action: list(map(tuple, listed)) for action, listed in row.items()}
+                    for state, row in env.P.items()
+                }
+                _READ[env] = (states, actions, table), _flatten(table, states, actions)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise NoTwin(f"its transition table is irregular: {error!r}") from error
+        self._tables: tuple[Any, ...] = starts.cumsum().astype(float), *_READ[env][1], actions
 
     def world(self, generator: np.ndarray) -> World:
         return World(np.zeros(generator.shape[1], np.int64), generator, *self._tables)
