@@ -93,7 +93,7 @@ def _names(code: CodeType) -> list[str]:
 
 def _is_library(item: Any) -> bool:
     module = item.__name__ if isinstance(item, ModuleType) else item.__module__
-    return str(module).partition(".")[0] in _LIBRARIES
+    return module == __name__ or str(module).partition(".")[0] in _LIBRARIES
 
 
 def _referred(scope: dict[str, Any], names: list[str], visited: set[str]) -> Iterator[Any]:

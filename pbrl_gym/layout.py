@@ -36,8 +36,9 @@ def has_channel(space: spaces.Space[Any]) -> bool:
 def walk(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
     """Each space at the bottom of nested `Tuple` and `Dict` spaces, with the keys to it."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
-            yield from walk(space.spaces[key], (*path, key))
+        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, part in parts:
+            yield from walk(part, (*path, key))
     else:
         yield path, space
 
@@ -105,9 +106,8 @@ class Layout:
     def limits(self) -> np.ndarray:
         """Each row's lowest and highest valid value, and 1 where it must be whole: (3, rows)."""
         largest = np.finfo(float).max
-        state = np.where(
-            self.discrete, [self.low, self.high, self.discrete], [[-largest], [largest], [0]]
-        )
+        any_finite = np.array([[-largest], [largest], [0]])
+        state = np.where(self.discrete, [self.low, self.high, self.discrete], any_finite)
         return np.ascontiguousarray(np.hstack([state, np.tile([[-1], [1], [0]], self.channel)]))
 
     def writer(self, column: np.ndarray) -> Callable[[Any], None]:

@@ -49,12 +49,13 @@ def absorb(memory: Any, turn: Turn, step: Any) -> None:
 @kernel
 def is_valid(limits: np.ndarray, observations: np.ndarray, slot: int) -> bool:
     """Whether the slot's observation is within `Layout.limits`. Kernels do not check indices."""
-    valid = True
     for dim in range(observations.shape[0]):
         value = observations[dim, slot]
-        valid &= (value >= limits[0, dim]) & (value <= limits[1, dim])
-        valid &= (limits[2, dim] == 0) | (value == np.floor(value))
-    return valid
+        if not limits[0, dim] <= value <= limits[1, dim]:
+            return False
+        if limits[2, dim] and value != np.floor(value):
+            return False
+    return True
 
 
 @kernel

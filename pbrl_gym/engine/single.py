@@ -57,7 +57,8 @@ class SingleDriver:
         # Choosing the next action within the update's call saves a call. It must not happen at the
         # end of a run, which would leave the random streams a step ahead.
         action = tick(IDLE if running else STARTED, 0.0, False, False, True)
-        looks_ahead, going, reward = watch is None, True, 0.0
+        looks_ahead, going = watch is None, True
+        reward: Any = 0.0
         for left in range(count - 1, -1, -1):
             if action < 0:
                 if action == ENDED:
@@ -100,7 +101,7 @@ class SingleDriver:
             if entropy is not None and before == first:
                 at.signal[:count] = entropy.stream.rows(entropy.position, count)
             clock = np.array([stack.limit, at.episodes[steps.LENGTH, 0] * running, 0], np.int64)
-            stage = stack.stage(session.learner.layout.channel)
+            stage = stack.stage()
             run = session.entry(steps.run_twin, stage, clock, False, 0, 0, **stack.parts)
             stop = counts[LOGGED] + 1 if stack.twin.resets_in_python else episodes
             try:

@@ -25,7 +25,7 @@ Memory: Any = None
 World: Any = None
 twin_reset: Any = None
 twin_step: Any = None
-ONE_STEP = CHANNEL = False
+ONE_STEP = CHANNEL = DISCRETIZED = False
 
 
 class Progress(NamedTuple):
@@ -127,20 +127,22 @@ def run_twin(
     that the environment has just been reset. Gives the last tick's result.
     """
     memory, grid, at = Memory(*arrays[0]), Grid(*arrays[1]), Progress(*arrays[2])
-    world, view, raw = World(*stage[0]), Grid(*stage[1]), stage[2]
-    shown = at.observations[: at.observations.shape[0] - stage[3]]
+    world, view, shown = World(*stage[0]), Grid(*stage[1]), at.observations
+    raw = stage[2] if DISCRETIZED else shown
     event, outcome = STARTED if started else IDLE, (0.0, False, False)
     while True:
         result = _tick(memory, grid, at, 0, event, outcome, steps > 0)
         if result == ENDED and steps > 0 and at.counts[LOGGED] < episodes:
             twin_reset(world, 0, raw)
-            observe(view, raw, shown, 0)
+            if DISCRETIZED:
+                observe(view, raw, shown, 0)
             event, clock[1] = STARTED, 0
         elif result < 0:
             return result
         else:
             reward, terminated = twin_step(world, 0, result, raw, True)
-            observe(view, raw, shown, 0)
+            if DISCRETIZED:
+                observe(view, raw, shown, 0)
             steps -= 1
             clock[1] += 1
             clock[2] = result

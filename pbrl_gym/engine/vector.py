@@ -68,12 +68,12 @@ class VectorDriver:
         if not self._sb3:
             batch, rewards, board[2], board[3], infos = self.env.step(actions)
             board[1] = rewards
-            ended = np.flatnonzero(board[2] + board[3]) if "final_obs" in infos else ()
+            ended = np.flatnonzero(board[2] + board[3]).tolist() if "final_obs" in infos else ()
             return batch, rewards, {slot: infos["final_obs"][slot] for slot in ended}, infos
         batch, rewards, dones, infos = self.env.step(actions)
         board[1] = self._normalizer.get_original_reward() if self._normalizer else rewards
         board[2:4] = 0
-        last = {slot: infos[slot]["terminal_observation"] for slot in dones.nonzero()[0]}
+        last = {slot: infos[slot]["terminal_observation"] for slot in dones.nonzero()[0].tolist()}
         for slot in last:
             board[3 if infos[slot].get("TimeLimit.truncated") else 2, slot] = 1
         return batch, rewards, last, infos

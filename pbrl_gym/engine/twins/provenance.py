@@ -39,7 +39,7 @@ _IGNORED = {"annotation", "returns", "type_comment", "type_params", "ctx", "kind
 
 def require_stock(layer: Any) -> None:
     """Raise `NoTwin` unless this environment or wrapper runs the code that was checked."""
-    kind = type(layer)
+    kind: Any = type(layer)
     ours = kind.__module__.startswith("pbrl_gym.")
     names = _OWN_METHODS if ours else KNOWN[kind.__name__][0]
     if any(name in vars(layer) for name in names):

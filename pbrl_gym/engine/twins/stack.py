@@ -51,7 +51,7 @@ class Stack:
         if not isinstance(env, gym.Env):
             raise NoTwin("it is a vector environment")
         *wrappers, core = layers(env)
-        self._timers = [layer for layer in wrappers if type(layer) is TimeLimit]
+        self._timers: list[Any] = [layer for layer in wrappers if type(layer) is TimeLimit]
         self.limit = min((timer._max_episode_steps for timer in self._timers), default=NO_LIMIT)
         views = [layer for layer in wrappers if type(layer) is DiscretizeObservation]
         self.entropy = next((each for each in wrappers if type(each) is EntropyObservation), None)
@@ -79,11 +79,11 @@ class Stack:
             "DISCRETIZED": bool(views),
         }
 
-    def stage(self, channel: int) -> tuple[Any, ...]:
+    def stage(self) -> tuple[Any, ...]:
         """The environment's present state, as the compiled loop takes it."""
         self._generator[:, 0] = pcg.words(self.twin.env.np_random.bit_generator)
         self.twin.load(self._world)
-        return tuple(self._world), tuple(self.view), self._raw, channel
+        return tuple(self._world), tuple(self.view), self._raw
 
     def store(self, clock: np.ndarray, steps: int) -> None:
         """Leave the environment and its wrappers as `steps` on the twin have left the stage."""
