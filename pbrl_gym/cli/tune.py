@@ -1,5 +1,6 @@
 """`pbrl-gym tune`: search an agent's settings."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,7 @@ def command(
     click.echo(result)
     result.save(out)
     if result.best != result.defaults:
-        flags = " ".join(f"--set {name}={value}" for name, value in result.best.items())
-        click.echo(f"\nTo use them: {flags}")
+        chosen = {k: v for k, v in result.agent_kwargs.items() if k != "source"}
+        flags = (f"--set {shlex.quote(f'{name}={value}')}" for name, value in chosen.items())
+        click.echo(f"\nTo use them: {' '.join(flags)}")
     click.echo(f"The trials are in {out}")

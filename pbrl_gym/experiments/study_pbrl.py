@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from pbrl_gym.envs import paper
 from pbrl_gym.experiments.rounds import MAX_EPISODES, MAX_ROUNDS, run_rounds
 from pbrl_gym.experiments.rounds_result import RoundsResult
 from pbrl_gym.experiments.signal_study import autocorrelation
+from pbrl_gym.experiments.workers import spread
 from pbrl_gym.sources import Correlated, LaserChaos, Normal, Recording, Source, Surrogate, Uniform
 from pbrl_gym.sources.base import TRACES
 from pbrl_gym.sources.lang_kobayashi import SAMPLE_PS
@@ -25,6 +27,7 @@ RHOS = (-0.9, -0.75, -0.6, -0.45, -0.3, -0.15, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 EARLY = 20
 """The episodes that figures 3(c) and 4(c) rest on, and all that the control runs."""
 FEWEST_SAMPLES = 1000
+_EPISODES_WORTH_SHARING = 2_000_000
 _LAGS, _SAMPLES_DESCRIBED = 40, 2**22
 
 Key = tuple[str, float]
@@ -56,6 +59,11 @@ class Study:
     def is_recorded(self) -> bool:
         """Whether a recording stands in for the simulated laser."""
         return isinstance(self.signal, Recording)
+
+    @property
+    def total_steps(self) -> int:
+        """The steps of every condition, the control's included."""
+        return sum(run.total_steps for run in self.runs.values())
 
     @property
     def unit(self) -> str:
@@ -148,23 +156,37 @@ def run_study(
         published["surrogate", stride] = Surrogate(signal, shuffle=stride)
         control["matched", stride] = Correlated(float(correlation[stride]))
 
-    runs = {}
-    total = len(published) * episodes + len(control) * EARLY
+    jobs = {key: (source, rounds, episodes, seed) for key, source in published.items()}
+    jobs |= {key: (source, rounds, EARLY, seed) for key, source in control.items()}
+    # Each worker in a run prepares the whole signal, which a short run does not repay.
+    shared = [key for key, job in jobs.items() if rounds * job[2] >= _EPISODES_WORTH_SHARING]
+    whole = [key for key in jobs if key not in shared]
+    results = chain(
+        (_run(*jobs[key], n_jobs) for key in shared),
+        spread(_run, [(*jobs[key], 1) for key in whole], n_jobs),
+    )
+    runs, total = {}, sum(job[2] for job in jobs.values())
     shape = "{l_bar}{bar}| {elapsed}<{remaining}"
     with tqdm(total=total, desc="Conditions", bar_format=shape, disable=not progress_bar) as bar:
-        for key, source in (published | control).items():
-            length = episodes if key in published else EARLY
-            runs[key] = run_rounds(
-                QLearning if source is None else PBRL,
-                paper.ID,
-                agent_kwargs={"rule": "paper"} | ({} if source is None else {"source": source}),
-                rounds=rounds,
-                episodes=length,
-                seed=seed,
-                n_jobs=n_jobs,
-            )
-            bar.update(length)
+        for key, result in zip(shared + whole, results, strict=True):
+            runs[key] = result
+            bar.update(jobs[key][2])
     return Study(runs, shortest, interval_ps, correlation)
+
+
+def _run(
+    source: Source | None, rounds: int, episodes: int, seed: int, n_jobs: int | None
+) -> RoundsResult:
+    """PBRL on a source, or Q-learning on none."""
+    return run_rounds(
+        QLearning if source is None else PBRL,
+        paper.ID,
+        agent_kwargs={"rule": "paper"} | ({} if source is None else {"source": source}),
+        rounds=rounds,
+        episodes=episodes,
+        seed=seed,
+        n_jobs=n_jobs,
+    )
 
 
 def _signals(recording: Any, interval_ps: Any) -> tuple[list[Source], float | None]:

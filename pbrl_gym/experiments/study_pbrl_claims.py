@@ -232,7 +232,7 @@ def judge(study: Study) -> list[Claim]:
             "varieties_meet", "4(d)", f"It ends similar to PBRL's ({SIMILAR:.0%})", False,
             lambda j: j.all_within(
                 {name: q_late - each for name, each in late.items()},
-                SIMILAR * q_late.mean(),
+                SIMILAR * float(np.mean(list(late.values()))),
                 "widest gap: {gap} states over {name}",
             ),
         ),

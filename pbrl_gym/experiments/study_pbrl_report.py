@@ -79,7 +79,6 @@ def report(study: Study) -> str:
     rounds, episodes, seed = (normal.settings[name] for name in ("rounds", "episodes", "seed"))
     verdicts = [claim.verdict for claim in claims]
     counts = ", ".join(f"{name}: {verdicts.count(name)}" for name in (HOLDS, FAILS, OPEN))
-    steps = sum(run.total_steps for run in study.runs.values())
     scale = ""
     if rounds < FULL["rounds"] or episodes < FULL["episodes"]:
         scale = " This is below the paper's scale, so fewer claims can be resolved."
@@ -89,7 +88,7 @@ def report(study: Study) -> str:
 
 Urushibara et al., "{_TITLE}".
 Both agents run `rule="paper"` with the settings of its table 1, for {rounds:,} rounds of \
-{episodes:,} episodes in each of 23 conditions: {steps:,} steps with the control, from seed \
+{episodes:,} episodes in each of 23 conditions: {study.total_steps:,} steps in all, from seed \
 {seed}.{scale}
 
 {_signal_note(study)}
@@ -137,8 +136,8 @@ def save(study: Study, folder: PathLike) -> str:
         settings.append({"condition": kind} | run.settings)
     header = "condition", f"interval_{study.unit}", "rho", "fom", "steps", "se_steps", "variety"
     output.save_csv(folder / "conditions.csv", (*header, "se_variety"), output.plain(rows))
-    versions = output.versions("scipy")
-    output.save_json(folder / "settings.json", {"versions": versions, "conditions": settings})
+    content = {"versions": output.versions("scipy"), "total_steps": study.total_steps}
+    output.save_json(folder / "settings.json", content | {"conditions": settings})
     save_figures(study, folder)
     pictures = "\n".join(f"![Figure {name}](figure_{name}.png)" for name in FIGURES)
     write_text(folder / "report.md", f"{text}\n## Figures\n\n{pictures}\n")

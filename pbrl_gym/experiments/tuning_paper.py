@@ -116,7 +116,8 @@ def search(
             GOLDEN_ITERATIONS,
         )
         best = _scaled(best, exponent)
-    return Found(dict(zip(ranges, map(float, best), strict=True)), trials)
+    rounded = [float(f"{value:.4g}") for value in best]  # as in table 1; these are what is scored
+    return Found(dict(zip(ranges, rounded, strict=True)), trials)
 
 
 def _scaled(values: np.ndarray, c: float) -> np.ndarray:

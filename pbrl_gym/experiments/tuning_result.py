@@ -1,5 +1,6 @@
 """What `tune` gives."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,14 @@ class Trial(NamedTuple):
     stage: str
     settings: dict[str, Any]
     score: float
+
+
+def _with_error(value: float, error: float) -> str:
+    """Both to the error's second digit; a whole-numbered measure stays whole."""
+    if not error > 0:
+        return f"{value:g} ± {error:g}"
+    places = 0 if isinstance(value, int) else max(0, 1 - math.floor(math.log10(error)))
+    return f"{value:.{places}f} ± {error if places else math.ceil(error):.{places}f}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +59,8 @@ class TuningResult:
 
     def __str__(self) -> str:
         rows = [(name, self.defaults[name], value) for name, value in self.best.items()]
-        before = f"{self.default_score:.5g} ± {self.default_error:.2g}"
-        rows.append((self.measure, before, f"{self.score:.5g} ± {self.score_error:.2g}"))
+        before = _with_error(self.default_score, self.default_error)
+        rows.append((self.measure, before, _with_error(self.score, self.score_error)))
         run = self.settings
         lines = [
             f"{self.label} on {run['env']}, after {len(self.trials):,} trials\n",

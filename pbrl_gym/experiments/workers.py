@@ -23,8 +23,16 @@ def spread(
     if n_jobs is not None and checks.count("n_jobs", n_jobs, -1024, 100_000) == 0:
         raise ValueError("n_jobs must not be 0: use 1 for one process, or -1 for every core")
     parallel = Parallel(n_jobs, return_as="generator", batch_size=1)
-    results = parallel(delayed(function)(*task) for task in tasks)
+    results = parallel(delayed(_in_one_process)(function, *task) for task in tasks)
     yield from tqdm(results, progress, len(tasks), disable=progress is None)
+
+
+def _in_one_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Dask's backend ignores `n_jobs=1`, and would send a task's own rounds back to the cluster."""
+    from joblib import parallel_config
+
+    with parallel_config(backend="sequential"):
+        return function(*arguments)
 
 
 @contextmanager
