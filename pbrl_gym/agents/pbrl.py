@@ -1,16 +1,19 @@
 """PBRL: a table of threshold bandits, each decided by a sample of a chaotic signal."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pbrl_gym import checks
-from pbrl_gym.agents import pbrl_paper, pbrl_table, pbrl_tiles, threshold_tree
+from pbrl_gym.agents import pbrl_paper, pbrl_table, pbrl_tiles, threshold_tree, tiles
 from pbrl_gym.agents.base import Agent
 from pbrl_gym.agents.published import with_paper_task
 from pbrl_gym.agents.settings import SignalSettings
 from pbrl_gym.engine import Rule
+
+_FEW_STATES = 4096  # an integer `Box` with more values than this is learned faster with tiles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +22,8 @@ class PBRLSettings(SignalSettings):
 
     Attributes:
         rule: "td", ours, or "paper", equations (1) and (2) of Urushibara et al.
-        gamma: The discount.
+        gamma: The discount. Under "td", 0.99 where states are discrete and otherwise 0.996.
+        learning_rate: Under "td", the step size. By default it falls with visits.
         delta_th: Under "paper", ΔTH: a success's move of the threshold, in levels.
         penalty: Under "paper", A₀: a failure's move of the threshold, in levels.
         failure: Under "paper", what a failure is: "terminated" or "negative_reward".
@@ -34,20 +38,25 @@ class PBRLSettings(SignalSettings):
 
 
 class PBRL(Agent):
-    """The parallel bandit architecture. See `PBRLSettings` for its keywords."""
+    """The parallel bandit architecture. See `PBRLSettings` for its keywords, `Agent` for the rest.
+
+    Example:
+        >>> model = PBRL("CliffWalking-v1", seed=0).learn(2_000)
+        >>> model.thresholds.shape
+        (48, 3)
+    """
 
     Settings = PBRLSettings
 
     def configure(self, settings: Any) -> Any:
-        if checks.choice("rule", settings.rule, ("td", "paper")) == "td":
-            settings.refuse("delta_th", "penalty", "failure", under='rule="td"')
-            self._tiled = not self.layout.discrete.all()
-            settings = settings.with_defaults(
-                gamma=(pbrl_tiles if self._tiled else pbrl_table).GAMMA
-            )
-            checks.number("gamma", settings.gamma, 0, 1)
-            return settings
-        self._tiled = False
+        if checks.choice("rule", settings.rule, ("td", "paper")) == "paper":
+            settings = self._configure_paper(settings)
+        else:
+            settings = self._configure_td(settings)
+        checks.number("gamma", settings.gamma, 0, 1)
+        return settings
+
+    def _configure_paper(self, settings: Any) -> Any:
         settings.refuse("learning_rate", under='rule="paper"')
         if self.n_actions != 2:
             raise ValueError(
@@ -57,47 +66,72 @@ class PBRL(Agent):
         settings = settings.with_defaults(**pbrl_paper.TABLE_1A[settings.source.family])
         checks.number("delta_th", settings.delta_th, 0)
         checks.number("penalty", settings.penalty, 0)
-        checks.number("gamma", settings.gamma, 0, 1)
         return settings
 
-    def make_rule(self) -> Rule:
+    def _configure_td(self, settings: Any) -> Any:
+        settings.refuse("delta_th", "penalty", "failure", under='rule="td"')
+        if settings.learning_rate is not None:
+            checks.number("learning_rate", settings.learning_rate, 0, 1, strict=True)
+        layout = self.layout
+        if layout.discrete.all():
+            settings.refuse("bins", "bounds", under='rule="td" with no Box to discretize')
+            return settings.with_defaults(gamma=pbrl_table.GAMMA)
+        values = (layout.high - layout.low + 1)[~layout.discrete]
+        countable = layout.whole.all() and math.prod(values.tolist()) <= _FEW_STATES
+        if countable and settings.bins is None and settings.bounds is None:
+            return settings.with_defaults(gamma=pbrl_table.GAMMA)
+        return settings.with_defaults(gamma=pbrl_tiles.GAMMA, bins=tiles.BINS)
+
+    @property
+    def _learning(self) -> Any:
+        """The module that holds this model's rule."""
         if self.settings.rule == "paper":
-            return pbrl_paper.RULE
-        return pbrl_tiles.RULE if self._tiled else pbrl_table.RULE
+            return pbrl_paper
+        return pbrl_table if self.settings.bins is None else pbrl_tiles
+
+    def make_rule(self) -> Rule:
+        return self._learning.RULE
 
     def make_memory(self, lanes: int, slots: int) -> Any:
-        if self.settings.rule == "paper":
+        if self._learning is pbrl_paper:
             return pbrl_paper.make_memory(self.settings, self.n_states, lanes, slots)
-        if self._tiled:
-            return pbrl_tiles.make_memory(self.settings, self.layout, self.n_actions, lanes, slots)
-        return pbrl_table.make_memory(self.settings, self.n_states, self.n_actions, lanes, slots)
+        states = self.layout if self._learning is pbrl_tiles else self.n_states
+        return self._learning.make_memory(self.settings, states, self.n_actions, lanes, slots)
 
     def pack(self) -> dict[str, Any]:
-        arrays = super().pack().items()
-        return {name: each.view(np.uint8) if each.dtype.names else each for name, each in arrays}
+        return super().pack() if self._learning is pbrl_paper else self._learning.pack(self.memory)
+
+    def unpack(self, saved: dict[str, Any]) -> None:
+        if self._learning is pbrl_paper:
+            super().unpack(saved)
+        else:
+            self._learning.unpack(self.memory, saved)
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
         return threshold_tree.odds(self.settings.source, self._thresholds(states, values))
 
-    def _thresholds(self, states: np.ndarray, values: Any = None) -> np.ndarray:
-        memory = self.memory
-        if self.settings.rule == "paper":
-            return np.where(states < 0, 0, memory.thresholds[0, states])[:, None]
-        if self._tiled:
-            return threshold_tree.thresholds(memory.ladder, pbrl_tiles.preferences(memory, values))
-        return threshold_tree.thresholds(memory.ladder, pbrl_table.preferences(memory, states))
+    def _thresholds(self, states: np.ndarray, values: np.ndarray | None) -> np.ndarray:
+        if self._learning is pbrl_paper:
+            return np.where(states < 0, 0, self.memory.thresholds[0, states])[:, None]
+        preferences = self._learning.preferences(self.memory, states, values)
+        return threshold_tree.thresholds(self.memory.ladder, preferences)
 
     @property
     def thresholds(self) -> np.ndarray:
         """The thresholds in levels, (states, actions - 1), where states are discrete."""
-        if self.settings.rule == "paper":
+        if self._learning is pbrl_paper:
             return self.memory.thresholds[0, :, None]
-        if self._tiled:
-            raise AttributeError("continuous observations have no table: use thresholds_at(obs)")
-        return self._thresholds(np.arange(self.n_states))
+        if self._learning is pbrl_tiles:
+            raise AttributeError(
+                "continuous observations have no table of thresholds: use thresholds_at(observation)"
+            )
+        return self._thresholds(np.arange(self.n_states), None)
 
     def thresholds_at(self, observation: Any) -> np.ndarray:
-        """The thresholds for one observation, (actions - 1,), or for a batch, (n, actions - 1)."""
+        """The thresholds for one observation, (actions - 1,), or for a batch, (n, actions - 1).
+
+        They are the nodes of the tree over the actions: the root, then each level from the left.
+        """
         _, states, values, batch = self.inspect(observation)
         found = self._thresholds(states, values)
         return found if batch else found[0]

@@ -24,7 +24,7 @@ def make_ladder(source: Source) -> np.ndarray:
     cuts = (levels[:-1] + levels[1:]) / 2 if len(levels) > 1 else levels + 0.5
     above = 1 - shares.cumsum()[: len(cuts)]
     wanted = 1 / (1 + np.exp(-np.linspace(-_REACH, _REACH, 2 * _REACH * _RUNGS + 1)))
-    return cuts[abs(above - wanted[:, None]).argmin(axis=1)]
+    return cuts[np.searchsorted(-(above[:-1] + above[1:]) / 2, -wanted)]
 
 
 @kernel

@@ -1,0 +1,77 @@
+"""Tile coding: overlapping grids that let one step teach the observations near it."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pbrl_gym import checks
+from pbrl_gym.grid import bins_per_dimension, bounds_per_dimension
+from pbrl_gym.layout import Layout
+
+MAX_DIMENSIONS = 64
+BINS = 6
+"""Tiles across a dimension's range, in a middling tiling."""
+# The share of tilings that see 1, 2 and 3 dimensions; the rest see up to six. Those that see few
+# learn fast, and those that see many learn what the others cannot.
+_SHARES = 0.11, 0.12, 0.39
+_ORDERS = 1, 2, 3, 6
+_RESOLUTIONS = 2.3  # tilings are up to this much finer or coarser, so ranges need not be right
+_BEND = 3.0  # tiles widen away from the middle of an estimated range
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Tilings(NamedTuple):
+    """The grids, for observations that are scaled to ranges of width 1."""
+
+    lattice: np.ndarray
+    """(dims, 2, tilings): tiles to a range, or 0 if a tiling ignores the dimension; and offsets."""
+    hashes: np.ndarray
+    given: np.ndarray
+    """(3, dims): a fixed range's middle and inverse width, or zeros; and each dimension's bend."""
+
+
+def count(dims: int) -> int:
+    """How many tilings cover that many dimensions."""
+    checks.count("the number of dimensions of the observation", dims, 1, MAX_DIMENSIONS)
+    return 32 if dims <= 4 else 64
+
+
+def make_tilings(layout: Layout, bins: Any, bounds: Any) -> Tilings:
+    """The tilings of an observation. A category is a tile of its own in each that sees it."""
+    boxes, given = ~layout.discrete, np.zeros((3, layout.dims))
+    lattice, hashes = _pattern(layout.dims)
+    lattice = lattice.copy()
+    lattice[boxes, 0] *= np.array(bins_per_dimension(layout, bins))[:, None]
+    lattice[~boxes, 0], lattice[~boxes, 1] = lattice[~boxes, 0] > 0, 0.5
+    given[0, ~boxes], given[1, ~boxes] = layout.low[~boxes], 1
+    if bounds is None:
+        given[2, boxes] = _BEND
+    else:
+        low, high = bounds_per_dimension(layout, bounds).T
+        given[0, boxes], given[1, boxes] = (low + high) / 2, 1 / np.where(low < high, high - low, 1)
+    return Tilings(lattice, hashes.copy(), given)
+
+
+@lru_cache
+def _pattern(dims: int) -> tuple[np.ndarray, np.ndarray]:
+    """A lattice for one bin, in which every dimension and every pair is seen about equally."""
+    tilings = count(dims)
+    # A saved model depends on these numbers, and NumPy never changes this generator's.
+    draws = np.random.RandomState(0)
+    lattice, together = np.zeros((dims, 2, tilings), np.float32), np.zeros((dims, dims))
+    for k in range(tilings):
+        order = min(dims, _ORDERS[np.searchsorted(np.cumsum(_SHARES), (k + 0.5) / tilings)])
+        crowding, seen = together.diagonal() + draws.random_sample(dims) / 2, []
+        for _ in range(order):
+            seen.append(int(crowding.argmin()))
+            crowding += together[seen[-1]]
+            crowding[seen[-1]] = np.inf
+        together[np.ix_(seen, seen)] += 1
+        fineness = 2 * (k * _GOLDEN % 1) - 1 + draws.uniform(-0.2, 0.2, order)
+        lattice[seen, 0, k] = _RESOLUTIONS**fineness
+    for scales, offsets in lattice:
+        seeing = np.flatnonzero(scales)
+        offsets[seeing] = (draws.permutation(len(seeing)) + 0.5) / len(seeing)
+    return lattice, draws.randint(0, 2**32, (dims + 1, tilings), np.uint32) | 1
