@@ -32,7 +32,7 @@ _LAGS, _SAMPLES_DESCRIBED = 40, 2**22
 
 Key = tuple[str, float]
 """A condition: ("chaos" | "surrogate" | "matched", stride), ("correlated", ρ), or one of these."""
-NORMAL, UNIFORM, Q_LEARNING = ("normal", 0), ("uniform", 0), ("q", 0)
+NORMAL, UNIFORM, Q_LEARNING, SPECTRUM = ("normal", 0), ("uniform", 0), ("q", 0), ("spectrum", 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,8 @@ class Study:
 
     Attributes:
         runs: Each condition's result. "matched" is `Correlated` noise with the autocorrelation
-            that successive samples of the signal have at that stride.
+            that successive samples of the signal have at that stride. "spectrum" is normal noise
+            with the signal's autocorrelation at every lag, at the stride of `trough`.
         signal: The laser or recording, at the shortest interval.
         interval_ps: That interval, or None if a recording does not give it.
         autocorrelation: The signal's, from lag 0 in steps of that interval.
@@ -81,7 +82,7 @@ class Study:
     @property
     def trough(self) -> int:
         """The stride at which successive samples are most anticorrelated."""
-        return min(STRIDES, key=self.autocorrelation.__getitem__)
+        return _trough(self.autocorrelation)
 
     def pooled(self, kind: str) -> RoundsResult:
         """The mean of "chaos" or "surrogate" over the ten intervals, as in figure 3(a)."""
@@ -126,7 +127,7 @@ def run_study(
     n_jobs: int | None = None,
     progress_bar: bool = False,
 ) -> Study:
-    """Run the paper's 23 conditions with table 1's settings, and the `Correlated` control.
+    """Run the paper's 23 conditions with table 1's settings, and the controls.
 
     Args:
         recording: A signal to use in place of the simulated laser.
@@ -155,6 +156,7 @@ def run_study(
         published["chaos", stride] = signal
         published["surrogate", stride] = Surrogate(signal, shuffle=stride)
         control["matched", stride] = Correlated(float(correlation[stride]))
+    control[SPECTRUM] = random_phases(signals[_trough(correlation) - 1], seed)
 
     jobs = {key: (source, rounds, episodes, seed) for key, source in published.items()}
     jobs |= {key: (source, rounds, EARLY, seed) for key, source in control.items()}
@@ -172,6 +174,18 @@ def run_study(
             runs[key] = result
             bar.update(jobs[key][2])
     return Study(runs, shortest, interval_ps, correlation)
+
+
+def _trough(correlation: np.ndarray) -> int:
+    return min(STRIDES, key=correlation.__getitem__)
+
+
+def random_phases(signal: Source, seed: int) -> Recording:
+    """Normal noise with the signal's spectrum, and so with its autocorrelation at every lag."""
+    levels = signal.sample(min(signal.bank_length, _SAMPLES_DESCRIBED))
+    spectrum = np.fft.rfft(levels - levels.mean())
+    turns = np.random.default_rng(seed).random(len(spectrum))
+    return Recording(np.fft.irfft(spectrum * np.exp(2j * np.pi * turns)), std=signal.std)
 
 
 def _run(

@@ -18,6 +18,7 @@ from pbrl_gym.experiments.rounds_result import RoundsResult
 from pbrl_gym.experiments.study_pbrl import (
     NORMAL,
     Q_LEARNING,
+    SPECTRUM,
     STRIDES,
     Study,
     early_steps,
@@ -252,12 +253,14 @@ class Control(NamedTuple):
 
     Attributes:
         signal: The signal's gain over its surrogate.
-        noise: The gain of `Correlated` noise of the same ρ over independent normal noise.
-        rest: The first minus the second.
+        one_lag: The gain of `Correlated` noise of the same ρ over independent normal noise.
+        all_lags: That of normal noise with the signal's whole autocorrelation.
+        rest: `signal` minus `all_lags`.
     """
 
     signal: Estimate
-    noise: Estimate
+    one_lag: Estimate
+    all_lags: Estimate
     rest: Estimate
 
 
@@ -270,6 +273,7 @@ def gains(study: Study, stride: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def control(study: Study) -> Control:
-    """How much of the signal's gain the correlation of successive samples gives by itself."""
-    signal, noise = gains(study, study.trough)
-    return Control(*_Judge(study, RISK).intervals([signal, noise, signal - noise]))
+    """How much of the signal's gain autocorrelation gives by itself."""
+    signal, one_lag = gains(study, study.trough)
+    all_lags = early_steps(study.runs[SPECTRUM]) - early_steps(study.runs[NORMAL])
+    return Control(*_Judge(study, RISK).intervals([signal, one_lag, all_lags, signal - all_lags]))

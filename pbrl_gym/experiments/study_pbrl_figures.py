@@ -13,6 +13,7 @@ from pbrl_gym.experiments.study_pbrl import (
     NORMAL,
     Q_LEARNING,
     RHOS,
+    SPECTRUM,
     STRIDES,
     UNIFORM,
     Study,
@@ -146,6 +147,9 @@ def _control(study: Study, axes: Any) -> Iterator[_Panel]:
     panel = _Panel(axes[1], "control_b", "With ρ matched at each interval", x, _GAIN)
     for label, groups in ((ours, signal), (theirs, noise)):
         panel.add_groups(label, study.interval(np.array(STRIDES)), study, groups, marker="o")
+    whole = [early_steps(study.runs[SPECTRUM]) - white]
+    label, trough = "Noise with the same spectrum", [study.interval(study.trough)]
+    panel.add_groups(label, trough, study, whole, marker="x", markersize=11, linestyle="")
     yield panel
 
 

@@ -7,9 +7,7 @@ from pbrl_gym.experiments import output
 from pbrl_gym.experiments.study_pbrl import (
     FULL,
     NORMAL,
-    Q_LEARNING,
     STRIDES,
-    UNIFORM,
     Study,
     early_steps,
     early_variety,
@@ -55,21 +53,24 @@ def _signal_note(study: Study) -> str:
 
 def _control_note(study: Study) -> str:
     found, rho = control(study), study.autocorrelation[study.trough]
-    if found.signal.low <= 0:
-        reading = "No gain of the signal is resolved, so there is none to explain."
-    elif found.rest.low > 0:
-        share = max(0.0, found.noise.value / found.signal.value)
-        reading = f"That correlation alone gives about {share:.0%} of the gain, and not all of it."
-    elif found.rest.high < 0:
-        reading = "That correlation alone gives more than the whole gain."
-    else:
-        reading = "No gain beyond that of the correlation alone is resolved."
+    rows = [
+        ("The signal, over its surrogate", shown(found.signal)),
+        (f"`Correlated({rho:.2f})`: its correlation of successive samples", shown(found.one_lag)),
+        ("Noise with its autocorrelation at every lag (random phases)", shown(found.all_lags)),
+        ("Left over: the first row minus the third", shown(found.rest)),
+    ]
+    reading = "No gain of the signal is resolved, so there is none to explain."
+    if found.signal.low > 0 and study.signal.length >= SAMPLES_TO_JUDGE:
+        one, every = (each.value / found.signal.value for each in (found.one_lag, found.all_lags))
+        reading = (
+            f"The correlation of successive samples gives about {one:.0%} of the signal's gain, "
+            f"and the whole autocorrelation about {every:.0%}. "
+            + ("Some gain is left over." if found.rest.low > 0 else "No further gain is resolved.")
+        )
     return (
-        f"At {study.at(study.trough)}, successive samples have a correlation of {rho:.2f}, and the "
-        f"signal gains {shown(found.signal)} steps over its surrogate in episodes 11 to 20. "
-        "`Correlated` noise with that ρ, and nothing else of the signal, gains "
-        f"{shown(found.noise)} over independent normal noise. The difference is "
-        f"{shown(found.rest)}. {reading}"
+        f"Gains at {study.at(study.trough)}, in episodes 11 to 20, with intervals that hold "
+        "together at 95%. The two kinds of noise are normal, and are set against independent "
+        f"normal noise.\n\n{output.table(('Source', 'Gain in steps'), rows)}\n\n{reading}"
     )
 
 
@@ -126,12 +127,11 @@ def save(study: Study, folder: PathLike) -> str:
     claims = judge(study)
     output.save_csv(folder / "claims.csv", claims[0]._fields, claims)
     rows, settings = [], []
-    for key, run in study.runs.items():
-        kind, value = key
-        swept = key not in (NORMAL, UNIFORM, Q_LEARNING) and kind != "correlated"
+    for (kind, value), run in study.runs.items():
+        swept = kind in ("chaos", "surrogate", "matched")
         rho = getattr(run.settings.get("source"), "rho", None)
         early = (*run.estimate(early_steps(run)), *run.estimate(early_variety(run)))
-        fom = None if rho is not None else run.fom  # the control stops before it has one
+        fom = run.fom if run.fom < run.settings["episodes"] else None  # not reached
         rows.append((kind, study.interval(value) if swept else None, rho, fom, *early))
         settings.append({"condition": kind} | run.settings)
     header = "condition", f"interval_{study.unit}", "rho", "fom", "steps", "se_steps", "variety"

@@ -11,11 +11,13 @@ from pbrl_gym.experiments.rounds_result import RoundsResult
 from pbrl_gym.experiments.study_pbrl import (
     NORMAL,
     Q_LEARNING,
+    SPECTRUM,
     STRIDES,
     UNIFORM,
     Study,
     early_steps,
     early_variety,
+    random_phases,
     run_study,
 )
 from pbrl_gym.experiments.study_pbrl_claims import FAILS, HOLDS, OPEN, control, judge
@@ -34,7 +36,7 @@ def made_up_run(random, noise, steps=117.0, fom=45, variety=48.0, late=34.0):
 
 def made_up(changes=None, noise=0.3, seed=0, slope=6):
     """A study in which every claim is true, but for `changes`."""
-    truth = {NORMAL: {}, UNIFORM: {"steps": 112}}
+    truth = {NORMAL: {}, UNIFORM: {"steps": 112}, SPECTRUM: {"steps": 119.5}}
     truth[Q_LEARNING] = {"steps": 42, "fom": 150, "variety": 28, "late": 35}
     for k in STRIDES:
         truth["chaos", k] = {"steps": 117 - slope * RHO[k], "variety": 48 + slope * RHO[k] / 2}
@@ -117,8 +119,18 @@ def test_a_short_recording_settles_nothing_about_the_signal():
 
 def test_the_control_finds_the_part_that_correlation_does_not_give():
     found = control(made_up({("matched", 5): {"steps": 118.1}}))
-    for estimate, truth in zip(found, (3.3, 1.1, 2.2), strict=True):
+    for estimate, truth in zip(found, (3.3, 1.1, 2.5, 0.8), strict=True):
         assert estimate.low < truth < estimate.high < estimate.low + 0.5
+
+
+def test_random_phases_keep_the_autocorrelation_and_lose_the_rest():
+    white = np.random.default_rng(0).exponential(size=200_000)
+    skewed = Recording(np.convolve(white, [1, -0.3, 0, 0.6], "valid"))
+    before, after = skewed.sample(190_000), random_phases(skewed, 1).sample(190_000)
+    for lag in (1, 2, 3):
+        kept = [np.corrcoef(x[:-lag], x[lag:])[0, 1] for x in (before, after)]
+        assert kept[1] == pytest.approx(kept[0], abs=0.01)
+    assert stats.skew(before) > 1 > 0.05 > abs(stats.skew(after))
 
 
 @pytest.fixture(scope="module")
