@@ -47,7 +47,7 @@ def step(angles: Any, arm: Any, reward: Any) -> Any:
 
 def main() -> None:
     """Time the compiled step."""
-    start = jnp.full(14, 0.1)
+    start = jnp.full(14, 0.1, jnp.float64)  # weakly typed, it would be compiled again while timed
     angles = step(start, 1, 0.3).block_until_ready()
     began = time.perf_counter()
     for pull in range(STEPS):

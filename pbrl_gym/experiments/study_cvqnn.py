@@ -24,7 +24,6 @@ EVERY = 50
 ENTRANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "published": ("cvqnn", {"rule": "paper"}),
     "default": ("cvqnn", {}),
-    "mean_photon": ("cvqnn", {"rule": "paper", "readout": "mean_photon"}),
     **{name: (name, {}) for name in ("pbrl", "q", "tow", "ucb", "thompson")},
 }
 """Each entrant's agent, by its name on the command line, and its settings."""
@@ -114,16 +113,13 @@ def _one_run(entrant: str, pulls: int, sigma: float, seed: int) -> Curves:
         seed=seed,
         n_jobs=1,
     )
-    label = result.label
-    if "readout" in keywords:
-        label = f"{label.removesuffix(')')}, readout={keywords['readout']})"
     settings = {
         k: v for k, v in result.settings.items() if k not in ("env_kwargs", "seed", "rounds")
     }
     rewards, regret, best = map(
         _so_far, (result.arm_rewards, result.mean_regrets, result.best_share)
     )
-    return Curves(label, settings, rewards, regret, best, result.mean_returns.std())
+    return Curves(result.label, settings, rewards, regret, best, result.mean_returns.std())
 
 
 def _so_far(each_pull: Any) -> np.ndarray:

@@ -22,6 +22,8 @@ _NOTES = """\
 truncation. The original simulated ten Fock states per mode with inputs of up to nine photons on \
 average, and that changes the weights. So a claim that fails here fails for the circuit that \
 the thesis describes, and may yet describe its simulation.
+- **The thesis is followed where its code differs.** The author's public code adds a second \
+noise term, of standard deviation 1, to every reward.
 - **The default rule is ours**, not the thesis's. Its verdicts are no evidence for the thesis.
 - **No entanglement.** The thesis says that the beamsplitters entangle the modes. They act on \
 coherent states, which stay a product, and every later gate acts on one mode.
@@ -67,7 +69,7 @@ def regret_figure(study: Study) -> Any:
         axes.set(yscale="log", ylim=(1, 1.5 * highest))
         _finish(axes, f"σ = {SIGMAS[level]:g}", "Accumulated regret")
     handles = panels[0, 0].get_legend_handles_labels()
-    made.legend(*handles, loc="outside lower center", ncols=3, fontsize="small")
+    made.legend(*handles, loc="outside lower center", ncols=4, fontsize="small")
     made.suptitle(f"Mean of {study.runs} runs, ± 1 standard error")
     return made
 
