@@ -13,7 +13,7 @@ from benchmarks.harness import Row, peer, rate, seconds
 from pbrl_gym import PBRL, UCB, Agent, Thompson, TugOfWar
 from pbrl_gym.envs import SwitchingBandit
 from pbrl_gym.experiments import run_rounds
-from pbrl_gym.experiments.rounds_result import RoundsResult
+from pbrl_gym.experiments.rounds.result import RoundsResult
 
 ENV, SEED = "pbrl_gym/SwitchingBandit-v0", 1000
 SIGMAS, PULLS, LATE = (0.0, 0.3, 0.6, 0.9), 50_000, 10_000

@@ -18,11 +18,12 @@ import click
 import gymnasium as gym
 
 from benchmarks.harness import ROOT, Row
-from pbrl_gym.experiments import output, zoo
-from pbrl_gym.experiments.comparison import compare
-from pbrl_gym.experiments.protocol import Protocol, make_protocol
-from pbrl_gym.experiments.runs import Run
-from pbrl_gym.experiments.standings import Standing, number, show, standing
+from pbrl_gym.experiments import output
+from pbrl_gym.experiments.comparing import zoo
+from pbrl_gym.experiments.comparing.comparison import compare
+from pbrl_gym.experiments.comparing.protocol import Protocol, make_protocol
+from pbrl_gym.experiments.comparing.runs import Run
+from pbrl_gym.experiments.comparing.standings import Standing, number, show, standing
 
 OUT = ROOT / "out" / "compare"
 LANDER = "LunarLander-v3"

@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.harness import Row, peer, seconds
 from pbrl_gym import CVQNN, Agent
 from pbrl_gym.experiments import run_rounds
-from pbrl_gym.experiments.study_cvqnn import ENV, SIGMAS
+from pbrl_gym.experiments.studies.cvqnn import ENV, SIGMAS
 
 SEED, PULLS, LATE = 2000, 50_000, 10_000
 

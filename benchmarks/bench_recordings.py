@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Row, seconds
-from pbrl_gym.experiments.signal_study import study_signal
+from pbrl_gym.experiments.studies.signal_study import study_signal
 from pbrl_gym.sources import LaserChaos, Recording
 
 SAMPLES, STUDIED = 10_000_000, 1_000_000

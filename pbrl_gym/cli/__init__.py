@@ -1,12 +1,11 @@
 """The `pbrl-gym` command. Each subcommand imports what it needs when it runs, so help is quick."""
 
-import importlib
-import importlib.util
 import sys
 from typing import Any
 
 import click
 
+from pbrl_gym.cli import compare, evaluate, reproduce_cvqnn, reproduce_pbrl, signal, train, tune
 from pbrl_gym.version import __version__
 
 
@@ -37,15 +36,7 @@ def reproduce() -> None:
     """Repeat a published study, with its figures, data and a report."""
 
 
-for _name in (
-    "train",
-    "evaluate",
-    "compare",
-    "tune",
-    "signal",
-    "reproduce_pbrl",
-    "reproduce_cvqnn",
-):
-    if importlib.util.find_spec(f"pbrl_gym.cli.{_name}"):
-        _module = importlib.import_module(f"pbrl_gym.cli.{_name}")
-        (reproduce if "_" in _name else main).add_command(_module.command)
+for _module in (train, evaluate, compare, tune, signal):
+    main.add_command(_module.command)
+for _module in (reproduce_pbrl, reproduce_cvqnn):
+    reproduce.add_command(_module.command)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pbrl_gym.cli import options
+from pbrl_gym.files import require_writable
 
 
 def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
@@ -69,20 +70,14 @@ def command(
     tuned settings where it has them, unless told --set ppo.zoo=false.
     """
     import sys
-    import tempfile
 
     from pbrl_gym.experiments import workers
-    from pbrl_gym.experiments.comparison import compare
+    from pbrl_gym.experiments.comparing.comparison import compare
 
     names = [name.strip() for name in agents.split(",") if name.strip()]
     field = _with_settings(names, settings)
     terms |= options.agent_keywords({}, None, source, channel, interval_ps)
-    # Find out now, not after training, whether the results can be written.
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise OSError(f"cannot write to {out} ({error.strerror}): choose another --out") from error
+    require_writable(out)
     with workers.cluster(scheduler):
         result = compare(env, field, n_jobs=jobs, progress_bar=sys.stderr.isatty(), **terms)
     click.echo(result)

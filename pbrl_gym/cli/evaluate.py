@@ -29,7 +29,7 @@ def command(
 
     from pbrl_gym.agents import Agent
     from pbrl_gym.agents.task import make_env
-    from pbrl_gym.experiments.evaluation import evaluate
+    from pbrl_gym.experiments.scoring.evaluation import evaluate
 
     model = Agent.load(path)
     origin = model.origin or {"id": None}

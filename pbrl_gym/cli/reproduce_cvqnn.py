@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from pbrl_gym.cli import options
+from pbrl_gym.files import require_writable
 
 
 @click.command("cvqnn")
@@ -19,14 +20,13 @@ def command(quick: bool, out: Path, seed: int, jobs: int, scheduler: str | None)
     The circuit is computed exactly, with none of the original's Fock truncation.
     """
     import sys
-    import tempfile
 
-    from pbrl_gym.experiments import study_cvqnn, study_cvqnn_report
+    from pbrl_gym.experiments.studies import cvqnn as study_cvqnn
+    from pbrl_gym.experiments.studies import cvqnn_report as study_cvqnn_report
     from pbrl_gym.experiments.workers import cluster
 
     scale = study_cvqnn.QUICK if quick else study_cvqnn.FULL
-    out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()  # a read-only folder fails now, not after the runs
+    require_writable(out)
     with cluster(scheduler):
         study = study_cvqnn.run_study(
             runs=scale["runs"],

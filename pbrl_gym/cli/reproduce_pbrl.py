@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from pbrl_gym.cli import options
+from pbrl_gym.files import require_writable
 
 
 @click.command("pbrl")
@@ -34,9 +35,9 @@ def command(
     The laser is simulated, unless --source names a file with your own recording. --interval-ps
     is the shortest of the ten sampling intervals, 10 ps by default.
     """
-    import tempfile
 
-    from pbrl_gym.experiments import study_pbrl, study_pbrl_report
+    from pbrl_gym.experiments.studies import pbrl as study_pbrl
+    from pbrl_gym.experiments.studies import pbrl_report as study_pbrl_report
     from pbrl_gym.experiments.workers import cluster
     from pbrl_gym.sources import LaserChaos
 
@@ -45,8 +46,7 @@ def command(
         interval_ps = recording.interval_ps if ":" in (source or "") else interval_ps
         recording = None
     scale = study_pbrl.QUICK if quick else study_pbrl.FULL
-    out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()  # a read-only folder fails now, not after the runs
+    require_writable(out)
     with cluster(scheduler):
         study = study_pbrl.run_study(
             recording,

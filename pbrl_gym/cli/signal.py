@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from pbrl_gym.cli import options
+from pbrl_gym.files import require_writable
 
 
 @click.command("signal")
@@ -30,11 +31,11 @@ def command(
     SOURCE is an oscilloscope's text or .npy file, or one of laser, surrogate, normal, uniform
     and correlated:RHO.
     """
-    from pbrl_gym.experiments.signal_study import study_signal
+    from pbrl_gym.experiments.studies.signal_study import study_signal
     from pbrl_gym.experiments.workers import cluster
 
     signal = options.make_source(source, channel)
-    out.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made fails before the sweep
+    require_writable(out)
     watched = sys.stderr.isatty()
     with cluster(scheduler):
         result = study_signal(signal, rounds=rounds, seed=seed, n_jobs=jobs, progress_bar=watched)

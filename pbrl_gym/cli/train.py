@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from pbrl_gym.cli import options
+from pbrl_gym.files import require_writable
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -40,11 +41,13 @@ def command(
     """Train an agent on ENV (an id, or module:Id) and score it."""
     from pbrl_gym.agents import agent_class, model_file
     from pbrl_gym.agents.task import make_env
-    from pbrl_gym.experiments.evaluation import evaluate
     from pbrl_gym.experiments.learning_curve import plot_history
+    from pbrl_gym.experiments.scoring.evaluation import evaluate
 
     keywords = options.agent_keywords(**chosen)
     model = agent_class(agent)(make_env(env, **env_kwargs), seed=seed, engine=engine, **keywords)
+    for path in filter(None, (save, plot)):
+        require_writable(path.parent)
     click.echo(repr(model))
     began = time.perf_counter()
     try:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from pbrl_gym.cli import options
+from pbrl_gym.files import require_writable
 
 
 @click.command("tune")
@@ -50,16 +51,14 @@ def command(
 
     ENV is a Gymnasium id, by default the PBRL paper's cart-pole.
     """
-    import tempfile
 
     from pbrl_gym.agents import agent_class
-    from pbrl_gym.experiments.tuning import tune
+    from pbrl_gym.experiments.tuning.tuner import tune
     from pbrl_gym.experiments.workers import cluster
 
     kind = agent_class(agent)
     agent_kwargs = options.agent_keywords(settings, rule, source, channel, interval_ps)
-    out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()  # a read-only folder fails now, not after the search
+    require_writable(out)
     with cluster(scheduler):
         result = tune(
             kind,

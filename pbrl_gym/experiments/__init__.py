@@ -1,18 +1,26 @@
-"""Many-round runs, tuning, comparison with other libraries, and the two published studies."""
+"""Many-round runs, scoring, tuning, comparison with other libraries, and studies."""
 
-import importlib
-from typing import Any
+from pbrl_gym.experiments.comparing.comparison import compare
+from pbrl_gym.experiments.comparing.standings import Comparison
+from pbrl_gym.experiments.learning_curve import plot_history
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.rounds.run import run_rounds
+from pbrl_gym.experiments.scoring.evaluation import Evaluation, evaluate
+from pbrl_gym.experiments.studies.signal_result import SignalResult
+from pbrl_gym.experiments.studies.signal_study import study_signal
+from pbrl_gym.experiments.tuning.result import TuningResult
+from pbrl_gym.experiments.tuning.tuner import tune
 
-_MODULES = {
-    "run_rounds": "rounds",
-    "tune": "tuning",
-    "compare": "comparison",
-    "study_signal": "signal_study",
-    "evaluate": "evaluation",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"pbrl_gym.experiments.{_MODULES[name]}"), name)
+__all__ = [
+    "Comparison",
+    "Evaluation",
+    "RoundsResult",
+    "SignalResult",
+    "TuningResult",
+    "compare",
+    "evaluate",
+    "plot_history",
+    "run_rounds",
+    "study_signal",
+    "tune",
+]

@@ -3,9 +3,9 @@ import dataclasses
 import pytest
 
 from benchmarks import bench_compare
-from pbrl_gym.experiments.protocol import Protocol
-from pbrl_gym.experiments.runs import Run, Scoring
-from pbrl_gym.experiments.standings import standing
+from pbrl_gym.experiments.comparing.protocol import Protocol
+from pbrl_gym.experiments.comparing.runs import Run, Scoring
+from pbrl_gym.experiments.comparing.standings import standing
 
 PROTOCOL = Protocol("Task", 1000, 10, 5, None, 1.0, "user", True, False)
 

@@ -11,9 +11,9 @@ import pytest
 
 from pbrl_gym import PBRL, QLearning
 from pbrl_gym.experiments import compare
-from pbrl_gym.experiments.evaluation import evaluate
-from pbrl_gym.experiments.protocol import make_protocol
-from pbrl_gym.experiments.runs import Run
+from pbrl_gym.experiments.comparing.protocol import make_protocol
+from pbrl_gym.experiments.comparing.runs import Run
+from pbrl_gym.experiments.scoring.evaluation import evaluate
 from pbrl_gym.sources import Normal
 
 SWITCHING = "pbrl_gym/SwitchingBandit-v0"

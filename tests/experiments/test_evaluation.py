@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pbrl_gym import QLearning
-from pbrl_gym.experiments import episode_batch
-from pbrl_gym.experiments.evaluation import episode_seeds, evaluate
+from pbrl_gym.experiments.scoring import episode_batch
+from pbrl_gym.experiments.scoring.evaluation import episode_seeds, evaluate
 from pbrl_gym.wrappers import EntropyObservation
 
 SWITCHING = "pbrl_gym/SwitchingBandit-v0"

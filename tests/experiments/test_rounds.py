@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from pbrl_gym import CVQNN, PBRL, UCB, QLearning, Thompson, TugOfWar
-from pbrl_gym.experiments import round_runner, run_rounds
+from pbrl_gym.experiments import run_rounds
+from pbrl_gym.experiments.rounds import runner as round_runner
 from pbrl_gym.sources import Normal, Recording
 from tests.toys import Script
 

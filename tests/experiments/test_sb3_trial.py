@@ -9,7 +9,8 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from pbrl_gym.experiments import compare, sb3_trial, zoo
+from pbrl_gym.experiments import compare
+from pbrl_gym.experiments.comparing import sb3_trial, zoo
 
 
 @pytest.fixture

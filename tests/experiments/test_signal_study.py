@@ -3,8 +3,9 @@ import pytest
 from scipy import signal, stats
 
 from pbrl_gym import PBRL
-from pbrl_gym.experiments import run_rounds, signal_result
-from pbrl_gym.experiments.signal_study import autocorrelation, every_phase, study_signal
+from pbrl_gym.experiments import run_rounds
+from pbrl_gym.experiments.studies import signal_result
+from pbrl_gym.experiments.studies.signal_study import autocorrelation, every_phase, study_signal
 from pbrl_gym.sources import Correlated, LaserChaos, Recording, Surrogate
 
 

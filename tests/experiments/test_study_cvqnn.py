@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from pbrl_gym import CVQNN
 from pbrl_gym.cli import main
 from pbrl_gym.experiments import run_rounds
-from pbrl_gym.experiments.study_cvqnn import ENV, Curves, Study, run_study
-from pbrl_gym.experiments.study_cvqnn_claims import delays, judge
+from pbrl_gym.experiments.studies.cvqnn import ENV, Curves, Study, run_study
+from pbrl_gym.experiments.studies.cvqnn_claims import delays, judge
 
 AFTER = np.array([0.3, 0.2, 0.0, 0.5])
 

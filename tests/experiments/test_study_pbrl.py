@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pbrl_gym.experiments import study_pbrl_report
-from pbrl_gym.experiments.fom_band import fom_band
-from pbrl_gym.experiments.rounds_result import RoundsResult
-from pbrl_gym.experiments.study_pbrl import (
+from pbrl_gym.experiments.rounds.fom_band import fom_band
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.studies import pbrl_report as study_pbrl_report
+from pbrl_gym.experiments.studies.pbrl import (
     NORMAL,
     Q_LEARNING,
     SPECTRUM,
@@ -20,7 +20,8 @@ from pbrl_gym.experiments.study_pbrl import (
     random_phases,
     run_study,
 )
-from pbrl_gym.experiments.study_pbrl_claims import FAILS, HOLDS, OPEN, control, judge
+from pbrl_gym.experiments.studies.pbrl_claims import control, judge
+from pbrl_gym.experiments.studies.verdicts import FAILS, HOLDS, OPEN
 from pbrl_gym.sources import Normal, Recording
 
 RHO = np.array([1, 0.8, 0.4, -0.1, -0.4, -0.55, -0.45, -0.3, -0.15, 0, 0.05])

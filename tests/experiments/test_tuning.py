@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from pbrl_gym import CVQNN, PBRL, UCB, Agent, QLearning, Thompson, TugOfWar
 from pbrl_gym.agents import Settings
 from pbrl_gym.engine import Rule, kernel, uniform
-from pbrl_gym.experiments import run_rounds, tune, tuning_paper
-from pbrl_gym.experiments.tuning_problem import Problem
-from pbrl_gym.experiments.tuning_space import Range
+from pbrl_gym.experiments import run_rounds, tune
+from pbrl_gym.experiments.tuning import paper as tuning_paper
+from pbrl_gym.experiments.tuning.problem import Problem
+from pbrl_gym.experiments.tuning.space import Range
 from pbrl_gym.sources import LaserChaos, Normal, Surrogate, Uniform
 
 TASK, BANDIT = "pbrl_gym/PaperCartPole-v0", "pbrl_gym/GaussianBandit-v0"

@@ -10,16 +10,17 @@ import numpy as np
 from pbrl_gym import checks
 from pbrl_gym.agents import Agent
 from pbrl_gym.agents.task import name_of
-from pbrl_gym.experiments import tuning_paper, tuning_search
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
-from pbrl_gym.experiments.evaluation import episode_cap
-from pbrl_gym.experiments.fom_band import fom_band
 from pbrl_gym.experiments.output import versions
-from pbrl_gym.experiments.rounds import MAX_EPISODES, MAX_ROUNDS
-from pbrl_gym.experiments.rounds_result import RoundsResult
-from pbrl_gym.experiments.tuning_problem import Problem
-from pbrl_gym.experiments.tuning_result import TuningResult
-from pbrl_gym.experiments.tuning_space import default_space, given_space
+from pbrl_gym.experiments.rounds.fom_band import fom_band
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.rounds.run import MAX_EPISODES, MAX_ROUNDS
+from pbrl_gym.experiments.scoring.evaluation import episode_cap
+from pbrl_gym.experiments.tuning import paper as tuning_paper
+from pbrl_gym.experiments.tuning import search as tuning_search
+from pbrl_gym.experiments.tuning.problem import Problem
+from pbrl_gym.experiments.tuning.result import TuningResult
+from pbrl_gym.experiments.tuning.space import default_space, given_space
 
 METHODS = ("search", "paper")
 PILOT_STEPS = 50_000

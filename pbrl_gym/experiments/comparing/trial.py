@@ -11,14 +11,14 @@ from typing import Any
 import cloudpickle
 
 from pbrl_gym.agents import Agent
-from pbrl_gym.experiments.actor import accepts
-from pbrl_gym.experiments.entrants import Entrant
+from pbrl_gym.experiments.comparing.entrants import Entrant
+from pbrl_gym.experiments.comparing.protocol import Protocol
+from pbrl_gym.experiments.comparing.referee import Referee
+from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.env_factory import EnvFactory
-from pbrl_gym.experiments.evaluation import private_randomness
 from pbrl_gym.experiments.output import plain
-from pbrl_gym.experiments.protocol import Protocol
-from pbrl_gym.experiments.referee import Referee
-from pbrl_gym.experiments.runs import Run
+from pbrl_gym.experiments.scoring.actor import accepts
+from pbrl_gym.experiments.scoring.evaluation import private_randomness
 
 _REHEARSAL_STEPS = 100
 # The CPU clock and the global generators belong to the process, and a Dask worker has threads.
@@ -88,7 +88,7 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
     with ExitStack() as stack:
         stack.enter_context(private_randomness(run.seed + 1))
         if _is_sb3(kind):
-            from pbrl_gym.experiments import sb3_trial
+            from pbrl_gym.experiments.comparing import sb3_trial
 
             stack.enter_context(sb3_trial.one_thread())
             make = partial(sb3_trial.adapted, make)
@@ -102,7 +102,7 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
         spare = build(stack.enter_context(make()), run.seed + 1)
         ours, sb3 = isinstance(spare, Agent), _is_sb3(type(spare))
         if sb3:
-            from pbrl_gym.experiments import sb3_trial
+            from pbrl_gym.experiments.comparing import sb3_trial
 
             stack.enter_context(sb3_trial.one_thread())
             sb3_trial.rehearse()

@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from pbrl_gym import checks
 from pbrl_gym.agents.task import name_of
-from pbrl_gym.experiments.evaluation import MAX_EPISODES, episode_cap, private_randomness
+from pbrl_gym.experiments.scoring.evaluation import MAX_EPISODES, episode_cap, private_randomness
 
 THRESHOLDS = {
     "CartPole-v1": 475.0,

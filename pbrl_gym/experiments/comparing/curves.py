@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pbrl_gym.experiments import output
+from pbrl_gym.experiments.comparing.protocol import Protocol
+from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.estimates import bootstrap, interquartile_mean
-from pbrl_gym.experiments.protocol import Protocol
-from pbrl_gym.experiments.runs import Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pbrl_gym.experiments.rounds_result import RoundsResult
-from pbrl_gym.experiments.tuning_problem import Found, Problem
-from pbrl_gym.experiments.tuning_result import Trial
-from pbrl_gym.experiments.tuning_space import Space
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.tuning.problem import Found, Problem
+from pbrl_gym.experiments.tuning.result import Trial
+from pbrl_gym.experiments.tuning.space import Space
 from pbrl_gym.experiments.workers import spread
 
 FEWEST_TRIALS = 5  # differential evolution's smallest population

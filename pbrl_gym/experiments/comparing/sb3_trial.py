@@ -17,9 +17,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from pbrl_gym import checks
 from pbrl_gym.agents.task import name_of
-from pbrl_gym.experiments import zoo
+from pbrl_gym.experiments.comparing import zoo
+from pbrl_gym.experiments.comparing.referee import Referee
 from pbrl_gym.experiments.env_factory import EnvFactory
-from pbrl_gym.experiments.referee import Referee
 from pbrl_gym.layout import walk
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from pbrl_gym.agents import Agent
 from pbrl_gym.experiments.env_factory import EnvFactory
-from pbrl_gym.experiments.rounds import run_rounds
-from pbrl_gym.experiments.rounds_result import RoundsResult
-from pbrl_gym.experiments.tuning_result import Trial
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.rounds.run import run_rounds
+from pbrl_gym.experiments.tuning.result import Trial
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,9 +15,9 @@ from pbrl_gym import checks
 from pbrl_gym.agents import task
 from pbrl_gym.engine.twins import NoTwin, layers
 from pbrl_gym.envs.bandits import Bandit
-from pbrl_gym.experiments.actor import Actor
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
-from pbrl_gym.experiments.episode_batch import RealBatch, TwinBatch
+from pbrl_gym.experiments.scoring.actor import Actor
+from pbrl_gym.experiments.scoring.episode_batch import RealBatch, TwinBatch
 
 DEFAULT_CAP = 1000
 """The most steps in an episode of an environment that has no time limit."""

@@ -9,7 +9,7 @@ import numpy as np
 from pbrl_gym import checks
 from pbrl_gym.agents import agent_class
 from pbrl_gym.envs.bandits import THESIS_SCHEDULE
-from pbrl_gym.experiments.rounds import MAX_EPISODES, run_rounds
+from pbrl_gym.experiments.rounds.run import MAX_EPISODES, run_rounds
 from pbrl_gym.experiments.workers import spread
 
 ENV = "pbrl_gym/SwitchingBandit-v0"

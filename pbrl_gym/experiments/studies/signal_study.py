@@ -14,8 +14,8 @@ import numpy as np
 from pbrl_gym import checks
 from pbrl_gym.agents.pbrl import PBRL
 from pbrl_gym.experiments.output import versions
-from pbrl_gym.experiments.rounds import MAX_ROUNDS, run_rounds
-from pbrl_gym.experiments.signal_result import FEWEST_SAMPLES, FEWEST_SEGMENTS, SignalResult
+from pbrl_gym.experiments.rounds.run import MAX_ROUNDS, run_rounds
+from pbrl_gym.experiments.studies.signal_result import FEWEST_SAMPLES, FEWEST_SEGMENTS, SignalResult
 from pbrl_gym.experiments.workers import spread
 from pbrl_gym.sources import LaserChaos, Recording, Source, Surrogate
 from pbrl_gym.sources.base import TRACES, check_source

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_gym.experiments.estimates import Estimate
-from pbrl_gym.experiments.fom_band import fom_band
-from pbrl_gym.experiments.rounds_result import RoundsResult
-from pbrl_gym.experiments.study_pbrl import (
+from pbrl_gym.experiments.rounds.fom_band import fom_band
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.studies.pbrl import (
     NORMAL,
     Q_LEARNING,
     SPECTRUM,
@@ -24,30 +24,14 @@ from pbrl_gym.experiments.study_pbrl import (
     early_steps,
     early_variety,
 )
+from pbrl_gym.experiments.studies.verdicts import FAILS, HOLDS, OPEN, RISK, Claim, shown
 
-HOLDS, FAILS, OPEN = "holds", "does not hold", "not resolved"
-RISK = 0.05
 FLAT, SIMILAR = 0.02, 0.10
 """What we take "flat" and "similar" to mean, as shares of the mean. The paper gives no margins."""
 SAMPLES_TO_JUDGE = 50_000
 """In a shorter recording, the luck of its few samples is an error that more rounds do not show."""
 
 Measure = Callable[[RoundsResult], np.ndarray]
-
-
-class Claim(NamedTuple):
-    """What the paper says, where it says it, what was measured, and the verdict."""
-
-    name: str
-    figure: str
-    text: str
-    measured: str
-    verdict: str
-
-
-def shown(estimate: Estimate, form: str = "+.1f") -> str:
-    """A figure and its interval."""
-    return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
 
 
 def _all(verdicts: Iterable[str]) -> str:

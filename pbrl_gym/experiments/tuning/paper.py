@@ -13,8 +13,8 @@ import numpy as np
 from pbrl_gym.agents import Agent
 from pbrl_gym.agents.pbrl import PBRL
 from pbrl_gym.agents.q_learning import QLearning
-from pbrl_gym.experiments.tuning_problem import Found, Problem
-from pbrl_gym.experiments.tuning_result import Trial
+from pbrl_gym.experiments.tuning.problem import Found, Problem
+from pbrl_gym.experiments.tuning.result import Trial
 from pbrl_gym.sources import Normal, Surrogate
 
 EPISODES = 1000

@@ -7,13 +7,13 @@ from itertools import islice
 from typing import Any
 
 from pbrl_gym import checks
-from pbrl_gym.experiments.entrants import Entrant, entrants
+from pbrl_gym.experiments.comparing.entrants import Entrant, entrants
+from pbrl_gym.experiments.comparing.protocol import Protocol, make_protocol
+from pbrl_gym.experiments.comparing.runs import Run
+from pbrl_gym.experiments.comparing.standings import Comparison
+from pbrl_gym.experiments.comparing.trial import Parcel, failure, trial
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
-from pbrl_gym.experiments.evaluation import FIRST_SEED
-from pbrl_gym.experiments.protocol import Protocol, make_protocol
-from pbrl_gym.experiments.runs import Run
-from pbrl_gym.experiments.standings import Comparison
-from pbrl_gym.experiments.trial import Parcel, failure, trial
+from pbrl_gym.experiments.scoring.evaluation import FIRST_SEED
 from pbrl_gym.experiments.workers import spread
 from pbrl_gym.sources.base import check_source
 

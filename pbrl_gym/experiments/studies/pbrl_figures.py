@@ -8,8 +8,8 @@ import numpy as np
 
 from pbrl_gym.engine.tally import WINDOW
 from pbrl_gym.experiments import output
-from pbrl_gym.experiments.rounds_result import RoundsResult
-from pbrl_gym.experiments.study_pbrl import (
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.studies.pbrl import (
     NORMAL,
     Q_LEARNING,
     RHOS,
@@ -20,7 +20,7 @@ from pbrl_gym.experiments.study_pbrl import (
     early_steps,
     early_variety,
 )
-from pbrl_gym.experiments.study_pbrl_claims import Measure, gains
+from pbrl_gym.experiments.studies.pbrl_claims import Measure, gains
 from pbrl_gym.sources import Normal, Uniform
 from pbrl_gym.sources.base import LEVELS
 

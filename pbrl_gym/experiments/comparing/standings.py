@@ -9,10 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pbrl_gym.experiments import output, zoo
+from pbrl_gym.experiments import output
+from pbrl_gym.experiments.comparing import zoo
+from pbrl_gym.experiments.comparing.protocol import Protocol
+from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.estimates import Cost, Estimate, bootstrap, cost, interquartile_mean
-from pbrl_gym.experiments.protocol import Protocol
-from pbrl_gym.experiments.runs import Run, Scoring
 from pbrl_gym.files import PathLike, write_text
 
 if TYPE_CHECKING:
@@ -184,7 +185,7 @@ class Comparison:
 
     def plot(self) -> "Figure":
         """Learning curves against steps and against CPU time; on a bandit, regret as well."""
-        from pbrl_gym.experiments.learning_curves import learning_curves
+        from pbrl_gym.experiments.comparing.curves import learning_curves
 
         return learning_curves(self.protocol, self.by_agent)
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from pbrl_gym.envs.bandits import THESIS_SCHEDULE
 from pbrl_gym.experiments import output
-from pbrl_gym.experiments.study_cvqnn import FULL, SIGMAS, SWITCH, Study
-from pbrl_gym.experiments.study_cvqnn_claims import judge
+from pbrl_gym.experiments.studies.cvqnn import FULL, SIGMAS, SWITCH, Study
+from pbrl_gym.experiments.studies.cvqnn_claims import judge
 from pbrl_gym.files import PathLike, write_text
 
 _JUDGED = "published", "default"

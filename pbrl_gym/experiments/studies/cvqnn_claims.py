@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from pbrl_gym.experiments.estimates import Estimate
-from pbrl_gym.experiments.study_cvqnn import EVERY, SIGMAS, SWITCH, Study
-from pbrl_gym.experiments.study_pbrl_claims import FAILS, HOLDS, OPEN, RISK, Claim, shown
+from pbrl_gym.experiments.studies.cvqnn import EVERY, SIGMAS, SWITCH, Study
+from pbrl_gym.experiments.studies.verdicts import FAILS, HOLDS, OPEN, RISK, Claim, shown
 
 WINDOW = 500
 """A run has found the new best arm once it has most of this many successive pulls."""

@@ -12,8 +12,8 @@ from pbrl_gym.engine.tally import MEASURES
 from pbrl_gym.envs import paper
 from pbrl_gym.experiments.env_factory import env_factory
 from pbrl_gym.experiments.output import versions
-from pbrl_gym.experiments.round_runner import Job, Runner, run_share, runner_for
-from pbrl_gym.experiments.rounds_result import RoundsResult
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.rounds.runner import Job, Runner, run_share, runner_for
 from pbrl_gym.experiments.workers import spread
 from pbrl_gym.sources.base import TRACES
 

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from pbrl_gym.experiments.episode_batch import stacked, unstacked
+from pbrl_gym.experiments.scoring.episode_batch import stacked, unstacked
 from pbrl_gym.layout import walk
 
 _KNOWN = ("pbrl_gym.agents.", "stable_baselines3.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pbrl_gym.envs import paper
 from pbrl_gym.experiments import output
-from pbrl_gym.experiments.study_pbrl import (
+from pbrl_gym.experiments.studies.pbrl import (
     FULL,
     NORMAL,
     STRIDES,
@@ -12,17 +12,9 @@ from pbrl_gym.experiments.study_pbrl import (
     early_steps,
     early_variety,
 )
-from pbrl_gym.experiments.study_pbrl_claims import (
-    FAILS,
-    HOLDS,
-    OPEN,
-    RISK,
-    SAMPLES_TO_JUDGE,
-    control,
-    judge,
-    shown,
-)
-from pbrl_gym.experiments.study_pbrl_figures import FIGURES, save_figures
+from pbrl_gym.experiments.studies.pbrl_claims import SAMPLES_TO_JUDGE, control, judge
+from pbrl_gym.experiments.studies.pbrl_figures import FIGURES, save_figures
+from pbrl_gym.experiments.studies.verdicts import FAILS, HOLDS, OPEN, RISK, shown
 from pbrl_gym.files import PathLike, write_text
 
 _TITLE = "Parallel bandit architecture based on laser chaos for reinforcement learning"

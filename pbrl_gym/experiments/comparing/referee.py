@@ -8,10 +8,10 @@ from typing import Any
 import gymnasium as gym
 
 from pbrl_gym.envs.bandits import Bandit
+from pbrl_gym.experiments.comparing.protocol import Protocol
+from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.env_factory import EnvFactory
-from pbrl_gym.experiments.evaluation import Evaluator
-from pbrl_gym.experiments.protocol import Protocol
-from pbrl_gym.experiments.runs import Run, Scoring
+from pbrl_gym.experiments.scoring.evaluation import Evaluator
 
 
 class Referee:

@@ -11,9 +11,9 @@ from pbrl_gym import checks
 from pbrl_gym.agents.pbrl import PBRL
 from pbrl_gym.agents.q_learning import QLearning
 from pbrl_gym.envs import paper
-from pbrl_gym.experiments.rounds import MAX_EPISODES, MAX_ROUNDS, run_rounds
-from pbrl_gym.experiments.rounds_result import RoundsResult
-from pbrl_gym.experiments.signal_study import autocorrelation
+from pbrl_gym.experiments.rounds.result import RoundsResult
+from pbrl_gym.experiments.rounds.run import MAX_EPISODES, MAX_ROUNDS, run_rounds
+from pbrl_gym.experiments.studies.signal_study import autocorrelation
 from pbrl_gym.experiments.workers import spread
 from pbrl_gym.sources import Correlated, LaserChaos, Normal, Recording, Source, Surrogate, Uniform
 from pbrl_gym.sources.base import TRACES

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pbrl_gym.experiments.estimates import Estimate
-from pbrl_gym.experiments.rounds_result import RoundsResult, figure_of_merit
+from pbrl_gym.experiments.rounds.result import RoundsResult, figure_of_merit
 
 
 def fom_band(result: RoundsResult, errors: float) -> Estimate:

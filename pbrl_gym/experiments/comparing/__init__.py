@@ -1,0 +1,1 @@
+"""Comparing agents, ours and others', under one protocol."""

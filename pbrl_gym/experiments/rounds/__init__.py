@@ -1,0 +1,1 @@
+"""Averaging many independent learning rounds."""

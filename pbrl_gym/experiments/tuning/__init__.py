@@ -1,0 +1,1 @@
+"""Searching for an agent's settings."""
