@@ -8,7 +8,7 @@ import gymnax
 import jax
 import jax.numpy as jnp
 
-STEPS = 2000
+STEPS = 1500
 HIGH = jnp.array([2.4, 3.0, 0.5, 2.0])
 PLACES = jnp.array([216, 36, 6, 1])
 env, params = gymnax.make("CartPole-v1")
@@ -25,12 +25,12 @@ def step(carry: Any, key: Any) -> Any:
     draw, epsilon = jax.random.uniform(explore), 0.4653 / (episodes + 1)
     action = jnp.where(draw < epsilon, (draw < epsilon / 2).astype(jnp.int32), q[state].argmax())
     t = world.time
-    observation, world, _, *flags, _ = env.step(move, world, action, params)
-    done = flags[0] | flags[-1]
-    following = cell(observation)
-    reward = jnp.where(done & (t < 144), -773.8, 1.0)
+    observation, world, _, terminated, truncated, info = env.step(move, world, action, params)
+    done = terminated | truncated
+    following = cell(info["final_observation"])
+    reward = jnp.where(terminated & (t < 144), -773.8, 1.0)
     change = 0.2265 * (reward + 0.8494 * q[following].max() - q[state, action])
-    return (q.at[state, action].add(change), following, world, episodes + done), None
+    return (q.at[state, action].add(change), cell(observation), world, episodes + done), None
 
 
 def one_round(key: Any) -> Any:
@@ -40,7 +40,7 @@ def one_round(key: Any) -> Any:
 
 
 rates = []
-for rounds in (64, 256, 1024):
+for rounds in (256, 1024, 4096):
     train, keys = jax.jit(jax.vmap(one_round)), jax.random.split(jax.random.key(0), rounds)
     train(keys).block_until_ready()
     for _ in range(3):

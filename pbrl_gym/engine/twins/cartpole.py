@@ -7,7 +7,7 @@ import numpy as np
 from pbrl_gym.compiling import kernel
 from pbrl_gym.engine.twins.base import Twin, parameters
 from pbrl_gym.engine.twins.pcg import between
-from pbrl_gym.engine.twins.trig import require_plain_trigonometry, sincos
+from pbrl_gym.engine.twins.trig import require_plain_trigonometry, sincos, small_sincos
 
 
 class World(NamedTuple):
@@ -48,7 +48,8 @@ def _step(
     w: World, lane: int, action: int, observations: np.ndarray, exact: bool
 ) -> tuple[float, bool]:
     x, speed, angle, spin = w.state[0, lane], w.state[1, lane], w.state[2, lane], w.state[3, lane]
-    sine, cosine = sincos(angle, exact)
+    upright = not exact and w.theta_threshold_radians < np.pi / 4
+    sine, cosine = small_sincos(angle) if upright else sincos(angle, exact)
     push = w.force_mag if action == 1 else -w.force_mag
     drive = _per_mass(w, push + w.polemass_length * (spin * spin) * sine, exact)
     inertia = w.length * (4.0 / 3.0 - _per_mass(w, w.masspole * (cosine * cosine), exact))
