@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pbrl_gym import checks
-from pbrl_gym.agents import pbrl_paper, pbrl_table, pbrl_tiles, threshold_tree, tiles
+from pbrl_gym.agents import pbrl_paper, pbrl_table, pbrl_tiles, threshold_tree, tile_memory, tiles
 from pbrl_gym.agents.base import Agent
 from pbrl_gym.agents.published import with_paper_task
 from pbrl_gym.agents.settings import SignalSettings
@@ -95,17 +95,20 @@ class PBRL(Agent):
     def make_memory(self, lanes: int, slots: int) -> Any:
         if self._learning is pbrl_paper:
             return pbrl_paper.make_memory(self.settings, self.n_states, lanes, slots)
-        states = self.layout if self._learning is pbrl_tiles else self.n_states
-        return self._learning.make_memory(self.settings, states, self.n_actions, lanes, slots)
+        if self._learning is pbrl_tiles:
+            return tile_memory.make_memory(self.settings, self.layout, self.n_actions, lanes, slots)
+        return pbrl_table.make_memory(self.settings, self.n_states, self.n_actions, lanes, slots)
 
     def pack(self) -> dict[str, Any]:
-        return super().pack() if self._learning is pbrl_paper else self._learning.pack(self.memory)
+        if self._learning is pbrl_paper:
+            return super().pack()
+        return (tile_memory if self._learning is pbrl_tiles else pbrl_table).pack(self.memory)
 
     def unpack(self, saved: dict[str, Any]) -> None:
         if self._learning is pbrl_paper:
             super().unpack(saved)
         else:
-            self._learning.unpack(self.memory, saved)
+            (tile_memory if self._learning is pbrl_tiles else pbrl_table).unpack(self.memory, saved)
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
         return threshold_tree.odds(self.settings.source, self._thresholds(states, values))
@@ -123,7 +126,7 @@ class PBRL(Agent):
             return self.memory.thresholds[0, :, None]
         if self._learning is pbrl_tiles:
             raise AttributeError(
-                "continuous observations have no table of thresholds: use thresholds_at(observation)"
+                "continuous observations have no table: use thresholds_at(observation)"
             )
         return self._thresholds(np.arange(self.n_states), None)
 

@@ -1,0 +1,94 @@
+"""What the default rules have learned after a fixed number of steps, with no settings given.
+
+Steps to the threshold are in `bench_compare`. Here: the final greedy score, whether a solved task
+stays solved, and tasks beside those, some with their declared bounds hidden.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.wrappers import DiscretizeAction, TransformObservation
+
+from benchmarks.harness import Row
+from pbrl_gym import PBRL, QLearning
+from pbrl_gym.experiments.scoring.evaluation import Evaluation, evaluate
+from pbrl_gym.sources import LaserChaos, Surrogate
+
+SEEDS = range(820_000, 820_010)  # no rule was tuned on these
+THRESHOLDS = {
+    "CartPole-v1": 475,
+    "MountainCar-v0": -110,
+    "Acrobot-v1": -100,
+    "FrozenLake-v1": 0.70,
+    "Taxi-v4": 7.5,
+    "CliffWalking-v1": -13,
+}
+Q_STEPS = {"FrozenLake-v1": 200_000, "Taxi-v4": 200_000, "CliffWalking-v1": 100_000}
+LANDER = "LunarLander-v3"
+
+
+def scores(
+    kind: Any, env: Any, steps: int, seeds: range = SEEDS, **settings: Any
+) -> list[Evaluation]:
+    """Each seed's greedy policy after `steps`, on 100 episodes, or 1,000 if states are discrete."""
+    make = partial(gym.make, env) if isinstance(env, str) else env
+    episodes = 100 if isinstance(make().observation_space, gym.spaces.Box) else 1000
+    models = (kind(make(), seed=seed, **settings).learn(steps) for seed in seeds)
+    return [evaluate(model, env, episodes=episodes, seed=model.seed) for model in models]
+
+
+def _median(job: str, steps: int, found: list[Evaluation], target: float | None) -> Row:
+    means = [each.mean for each in found]
+    spread = f"{min(means):.4g} to {max(means):.4g} over {len(means)} seeds"
+    return Row(f"{job}: median score at {steps:,} steps", spread, "", np.median(means), target)
+
+
+def _still_solved(task: str, steps: int, found: list[Evaluation], threshold: float) -> Row:
+    """Within sampling error is within two standard errors of the scored episodes."""
+    solved = sum(each.mean + 2 * each.std / len(each.returns) ** 0.5 >= threshold for each in found)
+    job = f"PBRL on {task}: share of seeds solved at {steps:,} steps"
+    return Row(job, f"{solved} of {len(found)}", "", solved / len(found), 0.9)
+
+
+def _unbounded(task: str) -> gym.Env[Any, Any]:
+    env = gym.make(task)
+    space = gym.spaces.Box(-np.inf, np.inf, env.observation_space.shape)
+    return TransformObservation(env, lambda observation: observation, space)
+
+
+def _pendulum() -> gym.Env[Any, Any]:
+    return DiscretizeAction(gym.make("Pendulum-v1"), 5)
+
+
+def run() -> Iterator[Row]:
+    """The rows of this benchmark."""
+    for task, threshold in THRESHOLDS.items():
+        found = scores(PBRL, task, 100_000)
+        yield _median(f"PBRL on {task}", 100_000, found, threshold)
+        yield _still_solved(task, 100_000, found, threshold)
+    for task, steps in Q_STEPS.items():
+        yield _median(
+            f"QLearning on {task}", steps, scores(QLearning, task, steps), THRESHOLDS[task]
+        )
+    for name, source in ("laser", LaserChaos()), ("surrogate", Surrogate(LaserChaos())):
+        found = scores(PBRL, "CartPole-v1", 2500, range(SEEDS[0], SEEDS[0] + 50), source=source)
+        yield _median(f"PBRL on CartPole-v1, {name}", 2500, found, None)
+
+    others: list[tuple[str, str | Callable[[], Any], int, float | None]] = [
+        ("Blackjack-v1", "Blackjack-v1", 50_000, None),
+        ("FrozenLake8x8-v1", "FrozenLake8x8-v1", 100_000, None),
+        ("Pendulum-v1 with five actions", _pendulum, 30_000, None),
+    ]
+    for task in list(THRESHOLDS)[:3]:
+        others.append(
+            (f"{task}, bounds hidden", partial(_unbounded, task), 15_000, THRESHOLDS[task])
+        )
+    for name, env, steps, target in others:
+        yield _median(f"PBRL on {name}", steps, scores(PBRL, env, steps, SEEDS[:5]), target)
+
+    found = scores(PBRL, LANDER, 300_000)
+    yield _median(f"PBRL on {LANDER}", 300_000, found, 200)
+    yield _still_solved(LANDER, 300_000, found, 200)
