@@ -21,18 +21,17 @@ def command(quick: bool, out: Path, seed: int, jobs: int, scheduler: str | None)
     """
     import sys
 
-    from pbrl_gym.experiments.studies import cvqnn as study_cvqnn
-    from pbrl_gym.experiments.studies import cvqnn_report as study_cvqnn_report
+    from pbrl_gym.experiments.studies import cvqnn, cvqnn_report
     from pbrl_gym.experiments.workers import cluster
 
-    scale = study_cvqnn.QUICK if quick else study_cvqnn.FULL
+    scale = cvqnn.QUICK if quick else cvqnn.FULL
     require_writable(out)
     with cluster(scheduler):
-        study = study_cvqnn.run_study(
+        study = cvqnn.run_study(
             runs=scale["runs"],
             pulls=scale["pulls"],
             seed=seed,
             n_jobs=jobs,
             progress_bar=sys.stderr.isatty(),
         )
-    click.echo(f"{study_cvqnn_report.save(study, out)}\nThe figures, data and report are in {out}")
+    click.echo(f"{cvqnn_report.save(study, out)}\nThe figures, data and report are in {out}")

@@ -36,8 +36,7 @@ def command(
     is the shortest of the ten sampling intervals, 10 ps by default.
     """
 
-    from pbrl_gym.experiments.studies import pbrl as study_pbrl
-    from pbrl_gym.experiments.studies import pbrl_report as study_pbrl_report
+    from pbrl_gym.experiments.studies import pbrl, pbrl_report
     from pbrl_gym.experiments.workers import cluster
     from pbrl_gym.sources import LaserChaos
 
@@ -45,10 +44,10 @@ def command(
     if isinstance(recording, LaserChaos):
         interval_ps = recording.interval_ps if ":" in (source or "") else interval_ps
         recording = None
-    scale = study_pbrl.QUICK if quick else study_pbrl.FULL
+    scale = pbrl.QUICK if quick else pbrl.FULL
     require_writable(out)
     with cluster(scheduler):
-        study = study_pbrl.run_study(
+        study = pbrl.run_study(
             recording,
             interval_ps=interval_ps,
             rounds=scale["rounds"] if rounds is None else rounds,
@@ -57,4 +56,4 @@ def command(
             n_jobs=jobs,
             progress_bar=sys.stderr.isatty(),
         )
-    click.echo(f"{study_pbrl_report.save(study, out)}\nThe figures, data and report are in {out}")
+    click.echo(f"{pbrl_report.save(study, out)}\nThe figures, data and report are in {out}")

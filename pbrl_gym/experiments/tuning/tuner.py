@@ -16,8 +16,7 @@ from pbrl_gym.experiments.rounds.fom_band import fom_band
 from pbrl_gym.experiments.rounds.result import RoundsResult
 from pbrl_gym.experiments.rounds.run import MAX_EPISODES, MAX_ROUNDS
 from pbrl_gym.experiments.scoring.evaluation import episode_cap
-from pbrl_gym.experiments.tuning import paper as tuning_paper
-from pbrl_gym.experiments.tuning import search as tuning_search
+from pbrl_gym.experiments.tuning import paper, search
 from pbrl_gym.experiments.tuning.problem import Problem
 from pbrl_gym.experiments.tuning.result import TuningResult
 from pbrl_gym.experiments.tuning.space import default_space, given_space
@@ -81,14 +80,14 @@ def tune(
         if value is not None:
             raise ValueError(f"{name} has no effect under method={method!r}: remove it")
     if rounds is not None:
-        rounds = checks.count("rounds", rounds, 1, MAX_ROUNDS // tuning_search.MORE_ROUNDS)
+        rounds = checks.count("rounds", rounds, 1, MAX_ROUNDS // search.MORE_ROUNDS)
     if episodes is not None:
         episodes = checks.count("episodes", episodes, 1, MAX_EPISODES)
     words = np.random.SeedSequence(checks.count("seed", seed)).generate_state(3).tolist()
     seeds = dict(zip(("search", "run_off", "score"), words, strict=True))
     keywords = _keywords(agent, agent_kwargs, published)
     make_env = env_factory(env, env_kwargs)
-    problem = Problem(agent, keywords, make_env, episodes or tuning_paper.EPISODES, target)
+    problem = Problem(agent, keywords, make_env, episodes or paper.EPISODES, target)
     if cap := _cap(problem):
         problem = dataclasses.replace(problem, make_env=partial(_with_limit, make_env, cap))
     model = problem.model({}, seeds["search"])
@@ -97,25 +96,25 @@ def tune(
     bar = tqdm(desc=f"Tuning {model.label}", unit="trial", disable=not progress_bar)
     with model.env, bar:
         if published:
-            axes: dict[str, Any] = tuning_paper.ranges_of(agent)
-            scored_rounds = rounds or tuning_paper.SIMPLEX_ROUNDS
+            axes: dict[str, Any] = paper.ranges_of(agent)
+            scored_rounds = rounds or paper.SIMPLEX_ROUNDS
             if problem.run({}, 1, 0, 1).target is None:
                 raise ValueError(
                     "outside the paper's task, the figure of merit needs target=: the mean "
                     "successful steps that count as learned"
                 )
-            found = tuning_paper.search(
+            found = paper.search(
                 problem, model, rounds=rounds, seed=seeds["search"], n_jobs=n_jobs, bar=bar
             )
         else:
             axes = _space(problem, space, current)
             budget = _TRIALS_A_SETTING * (len(axes) + 1) if trials is None else trials
-            budget = checks.count("trials", budget, tuning_search.FEWEST_TRIALS, MAX_TRIALS)
+            budget = checks.count("trials", budget, search.FEWEST_TRIALS, MAX_TRIALS)
             rounds = rounds or (32 if model.engine == "compiled" else 8)
-            scored_rounds = rounds * tuning_search.MORE_ROUNDS
+            scored_rounds = rounds * search.MORE_ROUNDS
             episodes = episodes or max(1, len(_pilot(model)))
             problem = dataclasses.replace(problem, episodes=episodes)
-            found = tuning_search.search(
+            found = search.search(
                 problem,
                 axes,
                 {name: current.get(name) for name in axes},
@@ -153,7 +152,7 @@ def _keywords(agent: type[Agent], given: dict[str, Any] | None, published: bool)
     if "seed" in keywords:
         raise ValueError("each round has a seed of its own: pass seed= to tune itself")
     if published:
-        if fixed := sorted(keywords.keys() & tuning_paper.ranges_of(agent)):
+        if fixed := sorted(keywords.keys() & paper.ranges_of(agent)):
             raise ValueError(f'method="paper" tunes {fixed[0]}, so it cannot be given: remove it')
         if keywords.setdefault("rule", "paper") != "paper":
             raise ValueError('method="paper" tunes only rule="paper": use the default method')
@@ -198,5 +197,5 @@ def _score(result: RoundsResult, published: bool) -> tuple[float, float]:
     if published:
         band = fom_band(result, 1)
         return band.value, (band.high - band.low) / 2 if len(result.trace_rounds) > 1 else np.nan
-    mean, error = result.estimate(tuning_search.mean_returns(result))
+    mean, error = result.estimate(search.mean_returns(result))
     return float(mean), float(error)

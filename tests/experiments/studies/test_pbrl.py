@@ -7,7 +7,7 @@ from scipy import stats
 
 from pbrl_gym.experiments.rounds.fom_band import fom_band
 from pbrl_gym.experiments.rounds.result import RoundsResult
-from pbrl_gym.experiments.studies import pbrl_report as study_pbrl_report
+from pbrl_gym.experiments.studies import pbrl_report
 from pbrl_gym.experiments.studies.pbrl import (
     NORMAL,
     Q_LEARNING,
@@ -163,7 +163,7 @@ def test_a_small_run_has_the_papers_shape(study):
 
 
 def test_the_files_hold_what_was_measured(study, tmp_path):
-    text = study_pbrl_report.save(study, tmp_path)
+    text = pbrl_report.save(study, tmp_path)
     assert "The laser is simulated" in text
     assert "below the paper's scale" in text
     assert all(claim.measured in text for claim in judge(study))

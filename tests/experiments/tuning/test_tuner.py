@@ -14,7 +14,7 @@ from pbrl_gym import CVQNN, PBRL, UCB, Agent, QLearning, Thompson, TugOfWar
 from pbrl_gym.agents import Settings
 from pbrl_gym.engine import Rule, kernel, uniform
 from pbrl_gym.experiments import run_rounds, tune
-from pbrl_gym.experiments.tuning import paper as tuning_paper
+from pbrl_gym.experiments.tuning import paper
 from pbrl_gym.experiments.tuning.problem import Problem
 from pbrl_gym.experiments.tuning.space import Range
 from pbrl_gym.sources import LaserChaos, Normal, Surrogate, Uniform
@@ -215,21 +215,21 @@ def test_bad_input_is_refused_by_name(agent, keywords, message):
 
 def test_nelder_mead_makes_exactly_the_iterations_asked_for():
     # Down a slope in one dimension, each iteration expands: it doubles the simplex.
-    assert tuning_paper.nelder_mead(lambda x: -x[0], [[0.0], [1.0]], 20) == [2**21 - 1]
+    assert paper.nelder_mead(lambda x: -x[0], [[0.0], [1.0]], 20) == [2**21 - 1]
     calls = []
-    tuning_paper.nelder_mead(lambda x: calls.append(x) or 7, [[0.0], [1e-9]], 20)
+    paper.nelder_mead(lambda x: calls.append(x) or 7, [[0.0], [1e-9]], 20)
     assert len(calls) == 2 + 20 * 3  # on a plateau: reflect, contract, shrink
 
 
 @given(st.floats(-1.9, 3.1))
 def test_golden_section_narrows_at_the_golden_rate(lowest):
-    found = tuning_paper.golden_section(lambda c: abs(c - lowest), tuning_paper.GOLDEN_START, 25)
+    found = paper.golden_section(lambda c: abs(c - lowest), paper.GOLDEN_START, 25)
     assert abs(found - lowest) < 5.24 * 0.6181**24
 
 
 def test_golden_section_closes_in_on_a_tie():
     calls = []
-    tuning_paper.golden_section(lambda c: calls.append(c) or 1000, (0, 4, 6, 10), 2)
+    paper.golden_section(lambda c: calls.append(c) or 1000, (0, 4, 6, 10), 2)
     assert calls[4:] == pytest.approx([0.5, 4.1, 5.9, 9.5, 0.95, 4.19, 5.81, 9.05])
 
 
