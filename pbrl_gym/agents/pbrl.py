@@ -83,48 +83,48 @@ class PBRL(Agent):
         return settings.with_defaults(gamma=pbrl_tiles.GAMMA, bins=tiles.BINS)
 
     @property
-    def _learning(self) -> Any:
+    def _form(self) -> Any:
         """The module that holds this model's rule."""
         if self.settings.rule == "paper":
             return pbrl_paper
         return pbrl_table if self.settings.bins is None else pbrl_tiles
 
     def make_rule(self) -> Rule:
-        return self._learning.RULE
+        return self._form.RULE
 
     def make_memory(self, lanes: int, slots: int) -> Any:
-        if self._learning is pbrl_paper:
+        if self._form is pbrl_paper:
             return pbrl_paper.make_memory(self.settings, self.n_states, lanes, slots)
-        if self._learning is pbrl_tiles:
+        if self._form is pbrl_tiles:
             return tile_memory.make_memory(self.settings, self.layout, self.n_actions, lanes, slots)
         return pbrl_table.make_memory(self.settings, self.n_states, self.n_actions, lanes, slots)
 
     def pack(self) -> dict[str, Any]:
-        if self._learning is pbrl_paper:
+        if self._form is pbrl_paper:
             return super().pack()
-        return (tile_memory if self._learning is pbrl_tiles else pbrl_table).pack(self.memory)
+        return (tile_memory if self._form is pbrl_tiles else pbrl_table).pack(self.memory)
 
     def unpack(self, saved: dict[str, Any]) -> None:
-        if self._learning is pbrl_paper:
+        if self._form is pbrl_paper:
             super().unpack(saved)
         else:
-            (tile_memory if self._learning is pbrl_tiles else pbrl_table).unpack(self.memory, saved)
+            (tile_memory if self._form is pbrl_tiles else pbrl_table).unpack(self.memory, saved)
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
         return threshold_tree.odds(self.settings.source, self._thresholds(states, values))
 
     def _thresholds(self, states: np.ndarray, values: np.ndarray | None) -> np.ndarray:
-        if self._learning is pbrl_paper:
+        if self._form is pbrl_paper:
             return np.where(states < 0, 0, self.memory.thresholds[0, states])[:, None]
-        preferences = self._learning.preferences(self.memory, states, values)
+        preferences = self._form.preferences(self.memory, states, values)
         return threshold_tree.thresholds(self.memory.ladder, preferences)
 
     @property
     def thresholds(self) -> np.ndarray:
         """The thresholds in levels, (states, actions - 1), where states are discrete."""
-        if self._learning is pbrl_paper:
+        if self._form is pbrl_paper:
             return self.memory.thresholds[0, :, None]
-        if self._learning is pbrl_tiles:
+        if self._form is pbrl_tiles:
             raise AttributeError(
                 "continuous observations have no table: use thresholds_at(observation)"
             )

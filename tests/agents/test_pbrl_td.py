@@ -29,7 +29,7 @@ def score(model, env, episodes=30):
 
 
 class Dock(gym.Env):
-    """Steer a boat to the pier that a flag names: a Dict, five actions from -2, rewards in 1000s."""
+    """Steer a boat to the pier that a flag names: a Dict, actions from -2, large rewards."""
 
     observation_space = spaces.Dict(
         boat=spaces.Box(-np.inf, np.inf, (3,), float), flag=spaces.Discrete(2, start=7)
@@ -52,7 +52,7 @@ class Dock(gym.Env):
 
 
 class River(gym.Env):
-    """A crumb for staying at the mouth, and a feast at the far end of a hard swim. It never ends."""
+    """A crumb for staying at the mouth, and a feast after a hard swim. It never ends."""
 
     observation_space, action_space = spaces.Discrete(10), spaces.Discrete(2)
 
