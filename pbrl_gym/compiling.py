@@ -25,6 +25,7 @@ _OPTIONS = {"error_model": "numpy", "fastmath": False, "_nrt": False, "no_cfunc_
 _LIBRARIES = {"numba", "numpy", "llvmlite", *sys.stdlib_module_names}
 _LAYOUT_FLAGS = 0x503  # NumPy's bits for C order, Fortran order, aligned and writeable
 _bound: dict[tuple[Any, ...], Callable[..., Any]] = {}
+_known: dict[Any, str] = {}
 
 
 def kernel(function: F) -> F:
@@ -43,7 +44,8 @@ def bind(template: Any, example: tuple[Any, ...], /, **parts: Any) -> Callable[.
     The result skips numba's type dispatch: arrays passed to it must have the dtype, dimensions
     and layout of the example's.
     """
-    key = (template, _kind(example), *parts.items())
+    foreign = [part for part in parts.values() if is_jitted(part) and not _is_ours(part)]
+    key = (template, _kind(example), *parts.items(), _refreshed(foreign) if foreign else None)
     if key not in _bound:
         signature = tuple(numba.typeof(argument) for argument in example)
         function = fill(template, parts, kernel)
@@ -51,8 +53,33 @@ def bind(template: Any, example: tuple[Any, ...], /, **parts: Any) -> Callable[.
         compiled = numba.njit(nogil=True, **_OPTIONS)(function)
         with suppress(RuntimeError):  # nowhere to write: run uncached
             compiled.enable_caching()
-        _bound[key] = compiled.compile(signature)
+        try:
+            _bound[key] = compiled.compile(signature)
+        except numba.core.errors.NumbaError as error:
+            raise TypeError(
+                "numba could not compile the rule, and says why above. A kernel may call only "
+                "other kernels and may not allocate: write max(row), not row.max()"
+            ) from error
     return _bound[key]
+
+
+def _is_ours(item: Any) -> bool:
+    return str(item.__module__).startswith("pbrl_gym.")
+
+
+def _refreshed(kernels: list[Any]) -> str:
+    """The digest of users' kernels, after compiling again those whose globals have changed.
+
+    numba freezes a kernel's globals when it first compiles it, and a notebook can then rebind them.
+    """
+    reached: dict[int, Any] = {}
+    for _ in _describe(kernels, reached):
+        pass
+    for each in reached.values():  # callees come before their callers
+        if is_jitted(each) and not _is_ours(each) and _known.get(each) != (now := digest(each)):
+            each.recompile()
+            _known[each] = now
+    return digest(*kernels)
 
 
 def _kind(value: Any) -> Any:
@@ -81,7 +108,7 @@ def fill(template: Any, parts: dict[str, Any], wrap: Callable[[Any], Any] | None
 
 def digest(*items: Any) -> str:
     """A hash of functions: their code, constants, compile options and all that they refer to."""
-    seen: set[int] = set()
+    seen: dict[int, Any] = {}
     text = "\0".join(word for item in items for word in _describe(item, seen))
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
@@ -107,14 +134,14 @@ def _referred(scope: dict[str, Any], names: list[str], visited: set[str]) -> Ite
             yield from _referred(vars(item), names, visited)
 
 
-def _describe(item: Any, seen: set[int]) -> Iterator[str]:
+def _describe(item: Any, seen: dict[int, Any]) -> Iterator[str]:
     inner: Any = ()
     if is_jitted(item):
         inner = (sorted(item.targetoptions.items()), repr(item.locals), item.py_func)
     elif isinstance(item, FunctionType):
         yield f"{item.__module__}.{item.__name__}"  # loading from the cache imports that module
         if id(item) not in seen and not _is_library(item):
-            seen.add(id(item))
+            seen[id(item)] = item
             cells = [cell.cell_contents for cell in item.__closure__ or ()]
             scope = item.__globals__ | dict(zip(item.__code__.co_freevars, cells, strict=True))
             names = [*_names(item.__code__), *item.__code__.co_freevars]
@@ -140,3 +167,5 @@ def _describe(item: Any, seen: set[int]) -> Iterator[str]:
         yield repr(item)
     for part in inner:
         yield from _describe(part, seen)
+    if is_jitted(item):
+        seen.setdefault(id(item), item)

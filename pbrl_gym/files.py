@@ -16,6 +16,10 @@ PathLike = str | os.PathLike[str]
 def atomic(path: PathLike) -> Iterator[BinaryIO]:
     """Open a binary file that replaces `path` once the block ends without error."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():  # a pipe or a device is not ours to replace
+        with target.open("wb") as file:
+            yield file
+        return
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

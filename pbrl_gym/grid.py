@@ -18,7 +18,7 @@ WARM_UP = 500
 """Observations seen at even odds before an estimated range is fixed."""
 # In standard deviations of the warm-up: the width of an unbounded range, and the widest
 # declared range that is believed.
-_UNBOUNDED, _WIDEST = 6.0, 50.0
+_UNBOUNDED, _WIDEST = 6.0, 30.0
 
 
 class Grid(NamedTuple):
@@ -74,10 +74,9 @@ def survey(grid: Grid, lane: int, observations: np.ndarray, slot: int) -> None:
             spread = math.sqrt(tally[2 + 2 * dim] / WARM_UP)
             if not (low <= tally[1 + 2 * dim] <= high and spread <= high - low):
                 low, high = -math.inf, math.inf  # the declared range is not kept to
-            bounded = high - low < math.inf
-            width = min(high - low, _WIDEST * spread) if bounded else _UNBOUNDED * spread
-            if width == 0:
-                width = high - low if bounded else 1.0
+            width = high - low
+            if width == math.inf or width > _WIDEST * spread > 0:
+                width = _UNBOUNDED * spread or 1.0
             start = max(low, min(tally[1 + 2 * dim] - width / 2, high - width))
             for edge in range(int(cells) - 1):
                 grid.edges[dim, edge, lane] = start + width * (edge + 1) / cells

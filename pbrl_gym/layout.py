@@ -33,14 +33,27 @@ def has_channel(space: spaces.Space[Any]) -> bool:
     )
 
 
+def _parts(space: Any) -> Any:
+    if isinstance(space, spaces.Tuple):
+        return enumerate(space.spaces)
+    return space.items() if isinstance(space, spaces.Dict) else ()
+
+
 def walk(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
     """Each space at the bottom of nested `Tuple` and `Dict` spaces, with the keys to it."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-        for key, part in parts:
+        for key, part in _parts(space):
             yield from walk(part, (*path, key))
     else:
         yield path, space
+
+
+def _tuples(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], int]]:
+    """The keys to each `Tuple` space, with its length."""
+    if isinstance(space, spaces.Tuple):
+        yield path, len(space)
+    for key, part in _parts(space):
+        yield from _tuples(part, (*path, key))
 
 
 def pick(observation: Any, path: tuple[Any, ...]) -> Any:
@@ -92,6 +105,7 @@ class Layout:
             Leaf(path, leaf, slice(end - size, end))
             for (path, leaf), size, end in zip(parts, sizes, ends, strict=True)
         ]
+        self._tuples = list(_tuples(space))
         self._shapes = [(path, leaf.shape) for path, leaf in parts]
         ranges = np.hstack([np.reshape(_range(leaf), (2, -1)) for _, leaf in parts]).astype(float)
         self.low, self.high = np.where(
@@ -134,6 +148,9 @@ class Layout:
                 part = pick(observation, path) if path else observation
                 if (() if type(part) is int else part.shape) != shape:
                     return False
+            for path, length in self._tuples:
+                if len(pick(observation, path)) != length:
+                    return False
         except (AttributeError, LookupError, TypeError):
             return False
         return True
@@ -150,6 +167,13 @@ class Layout:
         except (LookupError, TypeError, ValueError) as error:
             raise ValueError(f"the observation does not fit {self.space}: {error!r}") from error
         batch = arrays[0].shape[:1] if arrays[0].shape != self.leaves[0].space.shape else ()
+        for path, length in self._tuples:
+            part = pick(observation, path)
+            if len(part) != length or (batch and not isinstance(part, tuple)):
+                raise ValueError(
+                    f"the observation does not fit {self.space}: a batch of Tuple observations is "
+                    f"a tuple of {length} arrays, not a list of tuples"
+                )
         columns = np.empty((self.dims + self.channel, *(batch or (1,))))
         for leaf, array in zip(self.leaves, arrays, strict=True):
             if array.shape != batch + leaf.space.shape:

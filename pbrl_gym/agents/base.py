@@ -12,7 +12,7 @@ import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym import grid as grids
-from pbrl_gym.agents import model_file, task, training
+from pbrl_gym.agents import model_file, saving, task, training
 from pbrl_gym.agents.callbacks import Callbacks, flatten
 from pbrl_gym.agents.logs import Logs
 from pbrl_gym.agents.settings import Settings, SignalSettings
@@ -28,10 +28,10 @@ from pbrl_gym.engine.vector import VectorDriver
 from pbrl_gym.layout import Layout
 from pbrl_gym.sources import LaserChaos
 from pbrl_gym.sources.base import check_source, samples_per_decision
-from pbrl_gym.version import __version__
 
 MAX_CELLS = 100_000_000
 """The most states times actions in a table."""
+_LAST_SEED = 2**63 - 1
 _ODDS_DRAWS = 20_000
 
 
@@ -98,6 +98,8 @@ class Agent(ABC):
         layout, bins, bounds = self.layout, self.settings.bins, self.settings.bounds
         if bins is None and bounds is None:
             return grids.default_grid(layout)
+        if layout.discrete.all():
+            raise ValueError("bins and bounds are for Box observations, and there are none")
         bins = grids.DEFAULT_BINS if bins is None else bins
         if bounds is None:
             return grids.estimated_grid(layout, bins)
@@ -135,12 +137,19 @@ class Agent(ABC):
         self.layout = Layout(observation_space)
         self.n_actions, self._first_action = int(action_space.n), np.int64(action_space.start)
 
-    def _build(self, settings: Any, seed: Any, engine: str, verbose: int, tensorboard: Any) -> None:
-        self.seed = None if seed is None else checks.count("seed", seed, 0, 2**63 - 1)
+    def _build(
+        self,
+        settings: Any,
+        seed: int | None,
+        engine: str = "auto",
+        verbose: int = 0,
+        tensorboard_log: Any = None,
+    ) -> None:
+        self.seed = None if seed is None else checks.count("seed", seed, 0, _LAST_SEED)
         self._engine = checks.choice("engine", engine, training.ENGINES)
         self.engine = "python"
         """Which loop is in use: "compiled" or "python"."""
-        self.verbose, self.tensorboard_log, self.device = verbose, tensorboard, "cpu"
+        self.verbose, self.tensorboard_log, self.device = verbose, tensorboard_log, "cpu"
         source = None
         if isinstance(settings, SignalSettings):
             source = LaserChaos() if settings.source is None else check_source(settings.source)
@@ -152,35 +161,54 @@ class Agent(ABC):
                 )
         self.settings = self.configure(settings)
         rule = self.make_rule()
-        self.grid = self.make_grid() if rule.encode is None else NO_GRID
-        self.n_states = grids.size(self.grid) if rule.encode is None else 0
+        grid = self.make_grid() if rule.encode is None else NO_GRID
+        self.n_states = grids.size(grid) if rule.encode is None else 0
         """The cells of the grid, or 0 if the rule encodes observations itself."""
         checks.count("states times actions", self.n_states * self.n_actions, 0, MAX_CELLS)
-        self._slots, surveys = 1, bool(self.grid.survey[0, 0])
+        self._slots, surveys = 1, bool(grid.survey[0, 0])
         memory = self.make_memory(1, self._slots + 1)
-        learner = Learner(rule, memory, self.grid, self.layout, self.n_actions, surveys)
+        learner = Learner(rule, memory, grid, self.layout, self.n_actions, surveys)
         self._session = Session(learner, source, self.seed)
         self._policy = Policy(self._session, self._slots)
         self._logs = Logs()
         self._driver: Any = None
         self._vec_env: Any = None
-        self._saved_env: dict[str, Any] | None = None
+        self._in_learn, self._left = False, ""
+        self._saved_envs: list[dict[str, Any]] | None = None
         self._origin: dict[str, Any] | None = None
 
+    def _choose_engine(self, env: Any, has_callback: bool) -> Any:
+        interpreted = self._session.learner.rule.interpreted
+        twin = training.find_twin(self._engine, env, interpreted, has_callback)
+        vars(self)["engine"] = "python" if twin is None else "compiled"
+        return twin
+
     def _attach(self, env: Any) -> None:
-        learner = self._session.learner
-        twin = training.find_twin(self._engine, env, learner.rule.interpreted, False)
-        self.engine = "python" if twin is None else "compiled"
-        self._driver = (SingleDriver if isinstance(env, gym.Env) else VectorDriver)(env, self.seed)
-        self.env, self._vec_env = env, None
+        session = self._session
+        self._choose_engine(env, False)
+        # A later environment gets another seed, or it would replay the first one's episodes.
+        seed = self.seed if self.seed is None else self.seed + session.counts.item(POSITION)
+        self._driver = (SingleDriver if isinstance(env, gym.Env) else VectorDriver)(env, seed)
+        vars(self).update(env=env, _vec_env=None)
         if self._driver.slots != self._slots:
             self._slots = self._driver.slots
             fresh = self.make_memory(1, self._slots + 1)
-            scratch = {name: getattr(fresh, name) for name in learner.rule.scratch}
-            learner.memory = learner.memory._replace(**scratch)
-            self._session.make_room(self._slots)
-            self._policy = Policy(self._session, self._slots)
+            scratch = {name: getattr(fresh, name) for name in session.learner.rule.scratch}
+            session.learner.memory = self.memory._replace(**scratch)
+            session.make_room(self._slots)
+            self._renew_policy()
         self._policy.normalizer = undoable(env)
+
+    def _renew_policy(self) -> None:
+        before, self._policy = self._policy, Policy(self._session, self._slots)
+        self._policy.normalizer = before.normalizer
+
+    def _require_idle(self, verb: str) -> None:
+        if self._in_learn:
+            raise ValueError(
+                f"{verb} cannot be called during learn: return False from the callback, and carry "
+                "on with learn(reset_num_timesteps=False)"
+            )
 
     def _check_env(self, env: Any) -> None:
         ours = self.observation_space, self.action_space
@@ -199,6 +227,7 @@ class Agent(ABC):
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         """Train on `env` from now on. It must have the model's spaces."""
+        self._require_idle("set_env")
         env = task.make_env(env)
         self._check_env(env)
         if env is not self.env and env is not self._vec_env:
@@ -228,6 +257,11 @@ class Agent(ABC):
         return self._session.learner.memory
 
     @property
+    def grid(self) -> grids.Grid:
+        """The grid whose cells are the states."""
+        return self._session.learner.grid
+
+    @property
     def session(self) -> Session:
         """The engine's side of the model, for code that runs its own loop."""
         return self._session
@@ -236,6 +270,10 @@ class Agent(ABC):
     def num_timesteps(self) -> int:
         """Steps taken since the count was last restarted."""
         return self._session.counts.item(STEPS)
+
+    @num_timesteps.setter
+    def num_timesteps(self, steps: int) -> None:
+        self._session.counts[STEPS] = checks.count("num_timesteps", steps, 0, 2**62)
 
     @property
     def n_envs(self) -> int:
@@ -318,15 +356,14 @@ class Agent(ABC):
         every: dict[str, Any] = {"steps": max(1, math.ceil(steps / 20))}
         if log_interval not in ("auto", None):
             every = {"episodes": checks.count("log_interval", log_interval, 1)}
+        self._require_idle("learn")
         if self.env is None:
             raise ValueError("this model has no environment: pass env= to load, or call set_env")
         session, listed = self._session, list(flatten(callback))
-        interpreted = session.learner.rule.interpreted
-        twin = training.find_twin(self._engine, self.env, interpreted, bool(listed))
-        self.engine = "python" if twin is None else "compiled"
-        self._begin(reset_num_timesteps)
+        twin = self._choose_engine(self.env, bool(listed))
         name = tb_log_name or self.label.replace(" (rule=", "_").rstrip(")")
         logs = self._logs.begin(self, name, reset_num_timesteps) and log_interval is not None
+        self._begin(reset_num_timesteps)
         first, last = self.num_timesteps, self.num_timesteps + steps
         logged_at, bar, callbacks = first, None, None
 
@@ -339,6 +376,8 @@ class Agent(ABC):
                 self.dump_logs()
 
         with ExitStack() as cleanup:
+            self._in_learn = True
+            cleanup.callback(self._end)
             if progress_bar:
                 from tqdm.auto import tqdm
 
@@ -358,12 +397,17 @@ class Agent(ABC):
         if restart:
             self._session.restart()
             self.restart_schedules()
+        elif self._saved_envs and len(self._saved_envs) == len(members := task.members(self.env)):
+            for member, state in zip(members, self._saved_envs, strict=True):
+                task.restore_state(member, state)
+            driver.keep_streams()
+        self._saved_envs = None
+        # An episode cannot carry on if someone else has moved the environment since.
+        if restart or self._left != task.whereabouts(self.env):
             driver.running = False
-        elif self._saved_env is not None and isinstance(driver, SingleDriver):
-            task.restore_state(self.env, self._saved_env)
-            driver.seed = None
-        self._saved_env = None
-        driver.resume(self._session)
+
+    def _end(self) -> None:
+        self._in_learn, self._left = False, task.whereabouts(self.env)
 
     def predict(
         self,
@@ -377,6 +421,10 @@ class Agent(ABC):
         `deterministic` takes the greedy action. Predicting never changes what training does.
         """
         return self._first_action + self._policy.act(observation, bool(deterministic)), None
+
+    def predict_original(self, observation: Any, deterministic: bool = False) -> tuple[Any, None]:
+        """`predict` for observations that have not come through the model's `VecNormalize`."""
+        return self._first_action + self._policy.act(observation, bool(deterministic), False), None
 
     def action_probabilities(self, observation: Any) -> np.ndarray:
         """The odds of each action under `predict`: (actions,), or (n, actions) for a batch."""
@@ -402,28 +450,7 @@ class Agent(ABC):
 
     def save(self, path: model_file.Target) -> None:
         """Write the model to one zip file, adding ".zip" to a path that lacks it."""
-        session, state = self._session, self._saved_env
-        if state is None and isinstance(self._driver, SingleDriver) and self._driver.seed is None:
-            state = task.saved_state(self.env)
-        content = {
-            "agent": type(self).__name__,
-            "written_by": __version__,
-            "settings": self.settings.as_dict(),
-            "seed": self.seed,
-            "observation_space": self.observation_space,
-            "action_space": self.action_space,
-            "environment": self.origin,
-            "environment_state": state,
-            "stream_seed": session.seed,
-            "steps": self.num_timesteps,
-            "decisions": session.counts[POSITION],
-            "random": session.random,
-            "history": self.history.latest(len(self.history)),
-            "grid": {"edges": self.grid.edges, "survey": self.grid.survey},
-            "normalization": self._policy.scaling(),
-            "memory": self.pack(),
-        }
-        model_file.write(path, content)
+        model_file.write(path, saving.contents(self))
 
     @classmethod
     def load(
@@ -431,62 +458,52 @@ class Agent(ABC):
         path: model_file.Target,
         env: Any = None,
         device: Any = "auto",
-        *,
-        engine: str = "auto",
-        verbose: int = 0,
-        tensorboard_log: Any = None,
-        **settings: Any,
+        custom_objects: dict[str, Any] | None = None,
+        print_system_info: bool = False,
+        force_reset: bool = True,
+        **keywords: Any,
     ) -> Self:
-        """The model in a file. Training it further needs `env`; `settings` replace saved ones.
+        """The model in a file. Training it further needs `env`.
 
-        `Agent.load` opens a file of any of this package's agents.
+        Keywords (or `custom_objects`) are the constructor's, and replace the saved ones, except for
+        `rule`, `bins` and `bounds`. `Agent.load` opens a file of any of this package's agents.
         """
         saved = model_file.read(path)
-        with model_file.blaming(path):
-            kind = cls._class_named(saved["agent"], path)
-            settings = saved["settings"] | settings
-            model = kind.__new__(kind)
-            model.env = None
-            model._set_spaces(saved["observation_space"], saved["action_space"])
-            seed = saved["seed"]
-        if isinstance(settings.get("source"), dict):
-            raise ValueError(
-                f"{path} was trained on a source class of your own: pass it as source="
-            )
-        chosen = kind.Settings.from_keywords(kind.__name__, settings)
-        model._build(chosen, seed, engine, verbose, tensorboard_log)
-        with model_file.blaming(path):
-            model._restore(saved)
+        model = saving.rebuilt(cls, saved, path, (custom_objects or {}) | keywords)
+        if print_system_info:
+            print(f"{path} was written by pbrl-gym {saved.get('written_by')}")
         if env is not None:
             model.set_env(env)
         return model
 
-    @classmethod
-    def _class_named(cls, name: str, path: Any) -> type[Self]:
-        if name in (base.__name__ for base in cls.__mro__):
-            return cls
-        for kind in cls.__subclasses__() if cls is Agent else ():
-            if kind.__name__ == name and kind.__module__.startswith("pbrl_gym."):
-                return kind
-        raise ValueError(f"{path} holds a {name} model, not a {cls.__name__}: use {name}.load")
+    def set_random_seed(self, seed: int | None = None) -> None:
+        """Start the random streams and the signal that `seed` picks, and seed the environment."""
+        if seed is not None:
+            vars(self)["seed"] = seed = checks.count("seed", seed, 0, _LAST_SEED)
+            self._session.reseed(seed)
+            self._session.counts[POSITION] = 0
+            self._renew_policy()
+            self._saved_envs = None
+            if self._driver is not None:
+                self._driver.seed, self._driver.running = seed, False
 
-    def _restore(self, saved: dict[str, Any]) -> None:
-        session = self._session
-        session.reseed(checks.count("the saved seed", saved["stream_seed"]))
-        self._policy = Policy(session, self._slots)
-        session.counts[STEPS] = checks.count("the saved step count", saved["steps"])
-        session.counts[POSITION] = checks.count("the saved decision count", saved["decisions"])
-        model_file.copy_into(session.random, saved["random"], "random state")
-        history = np.empty((len(saved["history"]), 2))
-        model_file.copy_into(history, saved["history"], "history")
-        session.history.extend(history)
-        for name in ("edges", "survey"):
-            model_file.copy_into(getattr(self.grid, name), saved["grid"][name], "grid")
-        if saved["normalization"] is not None:
-            self._policy.normalizer = np.empty((2, self.layout.dims + self.layout.channel))
-            model_file.copy_into(self._policy.normalizer, saved["normalization"], "normalization")
-        self.unpack(saved["memory"])
-        self._saved_env, self._origin = saved["environment_state"], saved["environment"]
+    def __getattr__(self, name: str) -> Any:
+        settings = vars(self).get("settings")
+        if name in getattr(settings, "__dataclass_fields__", ()):
+            return getattr(settings, name)
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Assigning these would change what the model reports, and not what it does.
+        if "_session" in vars(self):
+            if name == "env":
+                return self.set_env(value)
+            if name in ("settings", "seed", "engine", *self.settings.__dataclass_fields__):
+                raise AttributeError(
+                    f"a model's {name} cannot be assigned: build it with the new value, or save it "
+                    f"and pass that as a keyword to {type(self).__name__}.load"
+                )
+        super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_vec_env": None}
+        return vars(self) | {"_vec_env": None, "_in_learn": False}

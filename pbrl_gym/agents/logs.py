@@ -51,7 +51,7 @@ class Logs:
 
     def begin(self, model: Any, name: str, new_run: bool) -> bool:
         """Start a `learn` call. Whether anything would see its logs."""
-        self._began, self._first_step = time.perf_counter(), model.num_timesteps
+        self._began, self._first_step = time.perf_counter(), 0 if new_run else model.num_timesteps
         if self._made is not None and not isinstance(self._made, PlainLogger):
             self._made.close()
         self._made = None

@@ -6,14 +6,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import IOBase
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from gymnasium import spaces
 
-from pbrl_gym import sources
+from pbrl_gym import checks, sources
 from pbrl_gym.files import PathLike, atomic
 
 FORMAT, VERSION = "pbrl-gym model", 1
@@ -21,6 +20,8 @@ MAX_BYTES = 4 * 2**30
 """The most that a model may take once unpacked."""
 _HEADER, _MAX_HEADER_BYTES = "model.json", 2**24
 _SOURCES = {name: getattr(sources, name) for name in set(sources.__all__) - {"Source", "Stream"}}
+NUMBERS = "biufc"
+"""The kinds of array that a file may hold."""
 Target = PathLike | IO[bytes]
 
 
@@ -39,8 +40,8 @@ def write(target: Target, content: dict[str, Any]) -> None:
         indent=1,
     )
     size = sum(array.nbytes for array in arrays) + _MAX_HEADER_BYTES
-    if size > MAX_BYTES:
-        raise ValueError(f"the model takes {size:,} bytes, past the limit of {MAX_BYTES:,}")
+    checks.count("the model's size in bytes", size, 0, MAX_BYTES)
+    checks.count("the size of the model's settings in bytes", len(header), 0, _MAX_HEADER_BYTES)
     with _opened(target) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as zip_:
         zip_.writestr(_HEADER, header)
         for number, array in enumerate(arrays):
@@ -50,7 +51,7 @@ def write(target: Target, content: dict[str, Any]) -> None:
 
 @contextmanager
 def _opened(target: Any) -> Iterator[Any]:
-    if isinstance(target, IOBase):
+    if hasattr(target, "write"):
         yield target
     else:
         with atomic(with_suffix(target)) as file:
@@ -68,7 +69,7 @@ def blaming(target: Any) -> Iterator[None]:
 
 def read(target: Any) -> dict[str, Any]:
     """What `write` saved. A cut, foreign, oversized or newer file raises `ValueError`."""
-    if not isinstance(target, IOBase):
+    if not hasattr(target, "read"):
         # `save` always writes the suffix, so that file is the one meant if both exist.
         given, suffixed = Path(target), with_suffix(target)
         target = given if given.is_file() and not suffixed.exists() else suffixed
@@ -111,7 +112,7 @@ def _array(zip_: zipfile.ZipFile, name: str) -> np.ndarray:
             np.lib.format.read_magic(member)
             shape, _, dtype = np.lib.format.read_array_header_1_0(member)
             size = member.tell() + math.prod(shape) * dtype.itemsize
-            if dtype.kind not in "biufc" or size != zip_.getinfo(name).file_size:
+            if dtype.kind not in NUMBERS or size != zip_.getinfo(name).file_size:
                 raise ValueError(f"its header declares {dtype} of shape {shape}")
             member.seek(0)
             return np.lib.format.read_array(member, allow_pickle=False)
@@ -123,17 +124,19 @@ def _array(zip_: zipfile.ZipFile, name: str) -> np.ndarray:
 
 def _with_text_keys(value: Any) -> Any:
     """Dictionaries with other keys as lists of pairs: JSON would turn those keys into text."""
+    if isinstance(value, list | tuple):
+        return [_with_text_keys(each) for each in value]
     if not isinstance(value, dict):
         return value
     if all(isinstance(key, str) for key in value):
         return {key: _with_text_keys(each) for key, each in value.items()}
-    return {"$pairs": list(value.items())}
+    return {"$pairs": _with_text_keys(list(value.items()))}
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and value.dtype.kind in NUMBERS:
         arrays.append(value)
         return {"$array": f"{len(arrays) - 1}.npy"}
     if isinstance(value, sources.Source):
@@ -156,18 +159,22 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     raise TypeError(f"a model file cannot hold {value!r:.80}: settings must be plain data")
 
 
+def _key(saved: Any) -> Any:
+    return tuple(map(_key, saved)) if isinstance(saved, list) else saved
+
+
 def _decode(item: dict[str, Any], zip_: zipfile.ZipFile, unread: set[str]) -> Any:
     match item:
         case {"$array": name}:
             unread.remove(name)  # a member named twice would multiply the size past its limit
             return _array(zip_, name)
         case {"$pairs": pairs}:
-            return dict(pairs)
+            return {_key(key): value for key, value in pairs}
         case {"$source": name, **arguments}:
             inner = arguments.get("source")
             return inner if isinstance(inner, dict) else _SOURCES[name](**arguments)
         case {"$space": "Dict", "spaces": parts}:
-            return spaces.Dict([tuple(part) for part in parts])
+            return spaces.Dict([(_key(key), part) for key, part in parts])
         case {"$space": "Tuple", "spaces": parts}:
             return spaces.Tuple(parts)
         case {"$space": "Box", "low": low, "high": high}:

@@ -165,3 +165,7 @@ class QLearning(Agent):
     def q_table(self) -> np.ndarray:
         """The action values, (states, actions)."""
         return self.memory.q[0]
+
+    @q_table.setter
+    def q_table(self, values: Any) -> None:
+        self.memory.q[0] = values

@@ -1,5 +1,6 @@
 """What an agent needs to know about the environment it is given."""
 
+import math
 import sys
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,7 @@ from pbrl_gym.engine.normalization import is_sb3
 from pbrl_gym.engine.twins import layers
 
 MAX_ACTIONS = 65_536
+_MOST_ITEMS = 100_000
 
 
 def make_env(env: Any, **kwargs: Any) -> Any:
@@ -77,13 +79,26 @@ def is_cartpole(env: Any) -> bool:
     return not isinstance(env, gym.Env) and attribute(env, "polemass_length") is not None
 
 
+def members(env: Any) -> list[gym.Env[Any, Any]]:
+    """The environment, or those of a vector that live in this process."""
+    return [env] if isinstance(env, gym.Env) else list(getattr(env.unwrapped, "envs", ()))
+
+
 def saved_state(env: gym.Env[Any, Any]) -> dict[str, Any]:
     """The environment's generator, and the counters of our own environments and wrappers."""
-    generator = env.unwrapped._np_random
+    bits = getattr(env.unwrapped._np_random, "bit_generator", None)
     return {
-        "generator": generator.bit_generator.state if hasattr(generator, "bit_generator") else None,  # type: ignore[union-attr]
+        "generator": None if bits is None else bits.state,
         "counters": {type(layer).__name__: layer.saved_counters() for layer in _counting(env)},
     }
+
+
+def whereabouts(env: Any) -> str:
+    """Text that changes whenever the environment is reset or stepped, as far as can be seen."""
+    return "".join(
+        f"{saved_state(first)}{[vars(layer).get('_elapsed_steps') for layer in layers(first)]}"
+        for first in members(env)[:1]
+    )
 
 
 def restore_state(env: gym.Env[Any, Any], state: dict[str, Any]) -> None:
@@ -115,12 +130,15 @@ def origin(env: Any) -> dict[str, Any] | None:
         return None
     kwargs = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
     kwargs["max_episode_steps"] = spec.max_episode_steps
-    return {"id": spec.id, "kwargs": kwargs} if _is_plain(kwargs) else None
+    return {"id": spec.id, "kwargs": kwargs} if _items(kwargs) <= _MOST_ITEMS else None
 
 
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, dict):
-        return _is_plain(list(value.items()))
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    return value is None or isinstance(value, bool | int | float | str | np.number | np.ndarray)
+def _items(value: Any) -> float:
+    """How many numbers and texts `value` holds, or infinity if a model file cannot hold it."""
+    if isinstance(value, dict | list | tuple):
+        return sum(map(_items, value.items() if isinstance(value, dict) else value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.size if value.dtype.kind in "biuf" else math.inf
+    if isinstance(value, str):
+        return 1 + len(value) / 100
+    return 1 if value is None or isinstance(value, int | float) else math.inf

@@ -64,6 +64,8 @@ def make_source(name: str, channel: str | None = None, interval_ps: float | None
     if channel is not None:
         raise ValueError(f"--channel is for files, not {name!r}")
     if kind in ("laser", "surrogate"):
+        if colon and interval_ps is not None:
+            raise ValueError(f"{name} already has an interval: remove --interval-ps")
         given: Any = float(value) if colon else interval_ps
         laser = sources.LaserChaos() if given is None else sources.LaserChaos(given)
         return laser if kind == "laser" else sources.Surrogate(laser)
@@ -82,6 +84,8 @@ def agent_keywords(
     interval_ps: float | None,
 ) -> dict[str, Any]:
     """An agent's keywords from --set, --rule and the `signal` options."""
+    for name in settings.keys() & {"seed", "engine", "source"}:
+        raise ValueError(f"{name} is not for --set: use --{name}")
     given = settings | ({"rule": rule} if rule else {})
     if (source, channel, interval_ps) != (None, None, None):
         given["source"] = make_source(source or "laser", channel, interval_ps)

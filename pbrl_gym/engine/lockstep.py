@@ -14,7 +14,7 @@ from pbrl_gym.engine.learner import Learner, absorb, decide, is_valid, locate
 from pbrl_gym.engine.rule import Step, Turn
 from pbrl_gym.engine.session import fault_message
 from pbrl_gym.engine.shapes import aligned, pinned, short_axes
-from pbrl_gym.engine.steps import BAD_OBSERVATION, CONTINUES, ENDED, LONG_EPISODE
+from pbrl_gym.engine.steps import BAD_ACTION, BAD_OBSERVATION, CONTINUES, ENDED, LONG_EPISODE
 from pbrl_gym.engine.tally import Tally, record
 from pbrl_gym.engine.twins import Stack
 from pbrl_gym.engine.twins.bandit import Bandit
@@ -97,6 +97,11 @@ def _run(arrays: Any, steps: int) -> int:
             whole[ACTION, lane] = decide(memory, _turn(at, lane), state, at.actions)
             if not OWN_STATES and state >= 0:
                 tally.seen[lane, state] = 1
+        strays = 0
+        for lane in range(LANES):
+            strays |= whole[ACTION, lane] | (at.actions - 1 - whole[ACTION, lane])
+        if strays < 0:
+            return BAD_ACTION
         for lane in range(LANES):
             reward, terminated = twin_step(world, lane, whole[ACTION, lane], at.raw, False)
             real[REWARD, lane], whole[TERMINATED, lane] = reward, terminated

@@ -43,3 +43,10 @@ def scaling(wrapper: Any, layout: Layout) -> np.ndarray:
             found[0, leaf.rows] = running.mean.ravel()
             found[1, leaf.rows] = np.sqrt(running.var + wrapper.epsilon).ravel()
     return found
+
+
+def undo(columns: np.ndarray, scales: np.ndarray, layout: Layout) -> np.ndarray:
+    """Normalised observations, (rows, n), in the environment's own units."""
+    columns = columns * scales[1, :, None] + scales[0, :, None]
+    columns[layout.dims :] = columns[layout.dims :].clip(-1, 1)  # rounding can pass the top level
+    return columns

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pbrl_gym.engine.learner import WARMING_UP, decide, is_valid, locate
-from pbrl_gym.engine.normalization import scaling
+from pbrl_gym.engine.normalization import scaling, undo
 from pbrl_gym.engine.rule import Turn
-from pbrl_gym.engine.session import Session, random_state
-from pbrl_gym.engine.steps import read_channel
+from pbrl_gym.engine.session import Session, fault_message, owned, random_state
+from pbrl_gym.engine.steps import BAD_ACTION, BAD_OBSERVATION, read_channel
 from pbrl_gym.grid import Grid
 from pbrl_gym.sources import Stream
 
@@ -33,17 +34,18 @@ class _Desk(NamedTuple):
 
 
 def _act(arrays: Any, mode: int, row: int) -> int:
-    """The action for the spare slot's observation (its state, to SCORE), or -2 if it is invalid."""
+    """The action for the spare slot's observation (its state, to SCORE), or the code of a fault."""
     memory, grid, desk = Memory(*arrays[0]), Grid(*arrays[1]), _Desk(*arrays[2])
     slot = desk.observations.shape[1] - 1
     if not is_valid(desk.limits, desk.observations, slot):
-        return -2
+        return BAD_OBSERVATION
     if CHANNEL:
         read_channel(desk.observations, slot, desk.signal, row)
     turn = Turn(0, slot, desk.random, desk.signal, row)
     state = locate(memory, grid, turn, desk.observations, False)
     if mode == SAMPLE:
-        return decide(memory, turn, state, len(desk.scores))
+        chosen = decide(memory, turn, state, len(desk.scores))
+        return chosen if 0 <= chosen < len(desk.scores) else BAD_ACTION
     if state == WARMING_UP:
         for action in range(len(desk.scores)):
             desk.scores[action] = 0
@@ -94,9 +96,11 @@ class Policy:
             session.stream.source, session.seed + _PREDICTION_SEEDS, session.width
         )
         self._blocks, self._row = 0, _BLOCK
+        self._turn = Lock()  # threads share one slot
         self.normalizer: Any = None
         """The `VecNormalize` that observations come through, or its saved `scaling`."""
-        self._unused = np.zeros((0, len(limits[0]))), np.zeros(1, np.int64), np.zeros((0, 0))
+        no_rows = np.zeros((0, len(limits[0])))
+        self._unused: tuple[Any, ...] = no_rows, np.zeros(1, np.int64), np.zeros((0, 0))
 
     @cached_property
     def _run(self) -> Callable[..., int]:
@@ -116,22 +120,23 @@ class Policy:
         self._row += count
         return self._row - count
 
-    def act(self, observation: Any, greedy: bool) -> Any:
+    def act(self, observation: Any, greedy: bool, normalised: bool = True) -> Any:
         """The index of an action, or an array of them for a batch."""
         if self.normalizer is None and self._layout.is_single(observation):
-            self._write(observation)
-            action = self._run(greedy, 0 if greedy else self._take_rows(1), *self._unused)
+            with self._turn:
+                self._write(observation)
+                action = self._run(greedy, 0 if greedy else self._take_rows(1), *self._unused)
             if action >= 0:
                 return action
-        rows, batch = self.rows(observation)
+        rows, batch = self.rows(observation, normalised)
         actions = self.evaluate(rows, GREEDY if greedy else SAMPLE)[0]
         return actions if batch else actions[0]
 
-    def rows(self, observation: Any) -> tuple[np.ndarray, bool]:
+    def rows(self, observation: Any, normalised: bool = True) -> tuple[np.ndarray, bool]:
         """One observation or a batch as an (n, dimensions) array, and whether it was a batch."""
         columns, batch = self._layout.columns(observation)
-        if (found := self.scaling()) is not None:
-            return columns.T * found[1] + found[0], batch
+        if normalised and (scales := self.scaling()) is not None:
+            columns = undo(columns, scales, self._layout)
         return columns.T, batch
 
     def scaling(self) -> np.ndarray | None:
@@ -147,10 +152,17 @@ class Policy:
         scores = np.empty((len(rows), self._learner.actions if mode == SCORE else 0))
         for start in range(0, len(rows), _BLOCK):
             part = slice(start, start + _BLOCK)
-            row = self._take_rows(len(out[part])) if mode == SAMPLE else 0
-            if self._run(mode, row, rows[part], out[part], scores[part]) < WARMING_UP:
-                raise ValueError(self._layout.fault(rows.T))
+            with self._turn:
+                row = self._take_rows(len(out[part])) if mode == SAMPLE else 0
+                result = self._run(mode, row, rows[part], out[part], scores[part])
+            if result < WARMING_UP:
+                fault = self._layout.fault(rows.T) if result == BAD_OBSERVATION else ""
+                raise ValueError(fault or fault_message(result, "", 0))
         return out, scores
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name not in ("_run", "_write")}
+        return {k: part for k, part in vars(self).items() if k not in ("_run", "_write", "_turn")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _turn=Lock(), _desk=owned(state["_desk"]))
+        self._unused = tuple(map(np.array, self._unused))

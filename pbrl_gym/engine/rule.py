@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import is_jitted
 
 from pbrl_gym.compiling import kernel
 
@@ -67,6 +68,12 @@ class Rule:
     lanes: int = 1
     one_step: bool = False
     interpreted: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("choose", "update", "values", "encode"):
+            function = getattr(self, name)
+            if not (self.interpreted or function is None or is_jitted(function)):
+                raise TypeError(f"the rule's {name} is plain Python: decorate it with @kernel")
 
 
 @kernel

@@ -21,12 +21,21 @@ def random_state(seed: int, purpose: int) -> np.ndarray:
     return np.random.SeedSequence(seed, spawn_key=(purpose,)).generate_state(1, np.uint64)
 
 
+def owned(arrays: Any) -> Any:
+    """A NamedTuple with a writeable copy in place of each read-only array."""
+    return type(arrays)(
+        *(np.require(np.asarray(a), None, "W") if isinstance(a, np.ndarray) else a for a in arrays)
+    )
+
+
 def fault_message(code: int, observation: str, reward: float) -> str:
     """The cause, and the fix, for a tick's refusal."""
     if code == steps.BAD_OBSERVATION:
         return f"{observation}: the environment must keep to its observation space"
     if code == steps.BAD_REWARD:
         return f"the reward is {'NaN' if np.isnan(reward) else reward}: rewards must be finite"
+    if code == steps.BAD_ACTION:
+        return "the rule's choose gave an action that is not from 0 to the number of actions - 1"
     return (
         "the episode did not end after one step, and this agent is for bandits: "
         "use PBRL or QLearning for longer episodes"
@@ -105,3 +114,12 @@ class Session:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"entries": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.counts, self.random = np.array(self.counts), np.array(self.random)
+        # joblib's pickler gives two copies of a shared array, and large ones read-only.
+        self.progress = owned(self.progress)._replace(counts=self.counts, random=self.random)
+        self.learner.memory, self.learner.grid = map(
+            owned, (self.learner.memory, self.learner.grid)
+        )

@@ -5,12 +5,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.wrappers import TimeLimit
 
 from pbrl_gym.engine import steps
 from pbrl_gym.engine.session import Session
 from pbrl_gym.engine.steps import CONTINUES, ENDED, IDLE, LOGGED, STARTED, STEPPED
-from pbrl_gym.engine.twins import Stack, layers
+from pbrl_gym.engine.twins import Stack
 from pbrl_gym.sources.base import HIGHEST
 
 Watcher = Callable[..., bool]
@@ -28,13 +27,10 @@ class SingleDriver:
         """The seed for the next reset: the environment is seeded once."""
         self.running = False
         self._first_action = int(getattr(env.action_space, "start", 0))
-        self._timer = next((layer for layer in layers(env) if isinstance(layer, TimeLimit)), None)
 
-    def resume(self, session: Session) -> None:
-        """Give up the running episode if someone else has moved the environment since."""
-        elapsed = session.progress.episodes[steps.LENGTH, 0]
-        if self._timer is not None and self._timer._elapsed_steps != elapsed:
-            self.running = False
+    def keep_streams(self) -> None:
+        """Do not seed the environment: its generator has been restored."""
+        self.seed = None
 
     def _reset(self, session: Session) -> None:
         result = self.env.reset(seed=self.seed) if self.seed is not None else self.env.reset()

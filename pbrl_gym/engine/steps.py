@@ -14,7 +14,7 @@ from pbrl_gym.sources.base import HIGHEST
 # What the environment has just done.
 IDLE, STARTED, STEPPED = range(3)
 # What a tick gives when it does not give an action.
-CONTINUES, ENDED, BAD_OBSERVATION, BAD_REWARD, LONG_EPISODE = range(-1, -6, -1)
+CONTINUES, ENDED, BAD_OBSERVATION, BAD_REWARD, LONG_EPISODE, BAD_ACTION = range(-1, -7, -1)
 # Entries of `Progress.counts`.
 STEPS, POSITION, FIRST_ROW, LOGGED, ACTIONS = range(5)
 # Rows of `Progress.episodes`.
@@ -77,6 +77,8 @@ def _tick(
         return CONTINUES
     turn = Turn(0, slot, at.random, at.signal, counts[POSITION] - counts[FIRST_ROW])
     action = decide(memory, turn, state, counts[ACTIONS])
+    if not 0 <= action < counts[ACTIONS]:
+        return BAD_ACTION
     episodes[ACTION, slot], episodes[LAST_STATE, slot] = action, state
     counts[POSITION] += 1
     return action

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from pbrl_gym.engine import steps
-from pbrl_gym.engine.normalization import is_sb3, scaling, undoable
+from pbrl_gym.engine.normalization import is_sb3, scaling, undo, undoable
 from pbrl_gym.engine.session import Session
 from pbrl_gym.engine.single import Watcher
 from pbrl_gym.engine.steps import IDLE, STARTED, STEPPED
@@ -35,8 +35,11 @@ class VectorDriver:
         self._resetting = np.zeros(self.slots, bool)
         """The slots whose next step only resets them."""
 
-    def resume(self, session: Session) -> None:
-        """Nothing to check: a vector environment does not show how far its episodes are."""
+    def keep_streams(self) -> None:
+        """Do not seed the environments: their generators have been restored."""
+        self.seed = None
+        if self._sb3:
+            self.env.unwrapped._reset_seeds()  # `make_vec_env` leaves seeds for the first reset
 
     def _tick(self, session: Session, events: Any, act: bool = False) -> None:
         board = self._board
@@ -51,8 +54,7 @@ class VectorDriver:
         for slot, observation in (last or {}).items():
             layout.writer(observations[:, slot])(observation)
         if self._normalizer is not None:
-            mean, std = scaling(self._normalizer, layout)[:, :, None]
-            observations[:] = observations * std + mean
+            observations[:] = undo(observations, scaling(self._normalizer, layout), layout)
 
     def _reset(self, session: Session) -> None:
         if self._sb3 and self.seed is not None:

@@ -77,12 +77,20 @@ class Source(ABC):
         n = checks.count("n", n, 0, MAX_SAMPLES)
         return Stream(self, checks.count("seed", seed)).rows(0, n)[:, 0]
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) and not name.startswith("_"):
+            raise AttributeError(f"a source cannot be changed: make another with that {name}")
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={value!r}" for name, value in self.arguments().items())
         return f"{type(self).__name__}({listed})"
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and repr(other) == repr(self)
+        complete = "..." not in repr(self)  # NumPy abridges long arrays
+        return other is self or (
+            complete and type(other) is type(self) and repr(other) == repr(self)
+        )
 
     def __hash__(self) -> int:
         return hash(repr(self))
@@ -93,12 +101,13 @@ class Stream:
 
     A row serves one decision. Its columns are read far apart, because neighbouring samples of a
     laser are anticorrelated and would bias a tree of comparisons towards its middle actions.
+    An `aligned` stream begins where a trace does.
     """
 
-    def __init__(self, source: Source, seed: int, width: int = 1) -> None:
-        self.source, self.seed, self.width = source, seed, width
+    def __init__(self, source: Source, seed: int, width: int = 1, aligned: bool = False) -> None:
+        self.source, self.seed, self.width, self.aligned = source, seed, width, aligned
         first = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
-        offset = (seed * _GOLDEN % 2**64) * source.length >> 64
+        offset = 0 if aligned else (seed * _GOLDEN % 2**64) * source.length >> 64
         gap = (2**40 + 3) * source.length + source.length // width
         self._starts = [first * source.length + offset + column * gap for column in range(width)]
         self._held: dict[int, tuple[int, np.ndarray]] = {}
@@ -115,7 +124,9 @@ class Stream:
                 piece = self._held[column][1][offset : offset + count - done]
                 rows[done : done + len(piece), column] = piece
                 done += len(piece)
+                if not len(piece):
+                    raise ValueError(f"a trace of {self.source} is shorter than its length")
         return rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stream, (self.source, self.seed, self.width)
+        return Stream, (self.source, self.seed, self.width, self.aligned)

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from pbrl_gym.compiling import bind
-from pbrl_gym.grid import Grid, cell, even_grid, grid_with_edges, size
+from pbrl_gym.grid import DEFAULT_BINS, Grid, cell, even_grid, grid_with_edges, size
 from pbrl_gym.layout import ENTROPY, Layout
 
 
@@ -39,13 +39,17 @@ class DiscretizeObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.Rec
     """
 
     def __init__(
-        self, env: gym.Env[Any, Any], bins: Any = 6, bounds: Any = None, edges: Any = None
+        self,
+        env: gym.Env[Any, Any],
+        bins: Any = DEFAULT_BINS,
+        bounds: Any = None,
+        edges: Any = None,
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, bins=bins, bounds=bounds, edges=edges)
         gym.ObservationWrapper.__init__(self, env)
         self._layout = layout = Layout(env.observation_space)
-        if edges is not None and bounds is not None:
-            raise ValueError("pass edges or bounds, not both")
+        if edges is not None and (bounds is not None or np.any(np.not_equal(bins, DEFAULT_BINS))):
+            raise ValueError("edges take the place of bins and bounds: pass one or the other")
         self.state_grid = (
             even_grid(layout, bins, bounds) if edges is None else grid_with_edges(layout, edges)
         )

@@ -53,6 +53,8 @@ class Stack:
         *wrappers, core = layers(env)
         self._timers: list[Any] = [layer for layer in wrappers if type(layer) is TimeLimit]
         self.limit = min((timer._max_episode_steps for timer in self._timers), default=NO_LIMIT)
+        if not isinstance(self.limit, int | np.integer) or self.limit > NO_LIMIT:
+            raise NoTwin(f"its time limit is {self.limit!r}")
         views = [layer for layer in wrappers if type(layer) is DiscretizeObservation]
         self.entropy = next((each for each in wrappers if type(each) is EntropyObservation), None)
         for wrapper in wrappers:

@@ -48,7 +48,7 @@ class RoundsResult:
         arm_rewards: On our bandits of up to 16 arms, the mean reward that each arm brought at each
             pull: (episodes, arms).
         total_steps: The steps of all rounds.
-        signal_passes: How many times over the rounds read a finite signal, in all.
+        signal_passes: How many times over the rounds read the source's 32 traces, in all.
         target: What `fom` counts as learned.
         settings: The agent's settings and the run's.
         versions: Of the packages that the result depends on.

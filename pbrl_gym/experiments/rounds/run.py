@@ -9,6 +9,7 @@ from pbrl_gym import checks
 from pbrl_gym.agents import Agent
 from pbrl_gym.agents.task import is_cartpole, name_of
 from pbrl_gym.engine.tally import MEASURES
+from pbrl_gym.engine.twins import layers
 from pbrl_gym.envs import paper
 from pbrl_gym.experiments.env_factory import env_factory
 from pbrl_gym.experiments.output import versions
@@ -74,9 +75,10 @@ def run_rounds(
     )
     runner = runner_for(job)
     model = runner.model
+    time_limit = getattr(model.env.spec, "max_episode_steps", None)
     if target is not None:
         target = checks.number("target", target)
-    elif is_cartpole(model.env) and getattr(model.env.spec, "max_episode_steps", 0) == paper.STEPS:
+    elif is_cartpole(model.env) and time_limit == paper.STEPS:
         target = paper.TARGET
 
     size = _rounds_a_task(runner)
@@ -110,13 +112,15 @@ def run_rounds(
         round_returns=totals / job.episodes,
         arm_rewards=arm_rewards / job.rounds if arm_rewards.size else None,
         total_steps=total_steps,
-        signal_passes=samples / source.period if source is not None and source.period else 0.0,
+        signal_passes=samples / source.bank_length if source else 0.0,
         target=target,
         settings={
             "agent": agent.__name__,
             **model.settings.as_dict(),
             "env": name_of(model.env),
             "env_kwargs": getattr(model.env.unwrapped.spec, "kwargs", {}) | (env_kwargs or {}),
+            "max_episode_steps": time_limit,
+            "wrappers": [type(layer).__name__ for layer in layers(model.env)][:-1],
             "rounds": job.rounds,
             "episodes": job.episodes,
             "seed": job.seed,

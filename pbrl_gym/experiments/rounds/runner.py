@@ -126,7 +126,7 @@ class Runner:
         model = self.job.model(seed)
         session = model.session
         if session.stream is not None:
-            session.stream = Stream(session.stream.source, self.job.seed, session.width)
+            session.stream = Stream(session.stream.source, self.job.seed, session.width, True)
             session.counts[steps.POSITION] = cursor
         running, seen, add = session.progress.episodes[:, 0], tally.seen[0], recorder(tally)
         first_action = model.action_space.start
@@ -153,7 +153,7 @@ def runner_for(job: Job) -> Runner:
 
 @lru_cache(1)
 def _tape(source: Source, seed: int, width: int, rows: int) -> np.ndarray:
-    return Stream(source, seed, width).rows(0, rows)
+    return Stream(source, seed, width, aligned=True).rows(0, rows)
 
 
 def run_share(job: Job, first: int, count: int) -> Share:
