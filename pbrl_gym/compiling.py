@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,14 +29,40 @@ _bound: dict[tuple[Any, ...], Callable[..., Any]] = {}
 _known: dict[Any, str] = {}
 
 
+class _Callee(CPUDispatcher):
+    """A kernel as compiled code calls it: compiled once, not again for each literal argument."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+class _Kernel(CPUDispatcher):
+    """Callable from Python. Compiled callers get a copy without the wrapper that this needs.
+
+    Those wrappers and the copies for literals would be a third of the time spent compiling.
+    """
+
+    def __init__(self, function: Any, locals: Any, targetoptions: dict[str, Any]) -> None:
+        super().__init__(function, locals, targetoptions)
+        self._callee = _Callee(function, locals, targetoptions | {"no_cpython_wrapper": True})
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._callee._numba_type_
+
+    def recompile(self) -> None:
+        super().recompile()
+        self._callee.recompile()
+
+
 def kernel(function: F) -> F:
     """Mark a small function for compiling into the loops. It may not allocate arrays."""
-    return cast(F, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return cast(F, _Kernel(function, {}, {"nopython": True, "forceinline": True, **_OPTIONS}))
 
 
 def routine(function: F) -> F:
     """Like `kernel`, but called rather than inlined: for long functions with several callers."""
-    return cast(F, numba.njit(**_OPTIONS)(function))
+    return cast(F, _Kernel(function, {}, {"nopython": True, **_OPTIONS}))
 
 
 def bind(template: Any, example: tuple[Any, ...], /, **parts: Any) -> Callable[..., Any]:
