@@ -49,6 +49,11 @@ WITH_INTERVAL = {
     "numbered channels, no units": "x-axis,1,2\n" + rows("{t},{a},{b}"),
     "increment below its key": "X,CH1,Start,Increment,\nSequence,Volt,-1.0e-10,2.5e-11\n"
     + rows("{i},{a},"),
+    "line breaks in labels": 'X,"CH1\n\nlaser",Start,Increment,\nSequence,"Volt\n(x10)",0,2.5e-11\n'
+    + rows("{i},{a},"),
+    "each channel's unit of time": '"TraceName","CH1","CH2"\n"HResolution",2.5e-11,2.5e-11\n'
+    '"HUnit","s","s"\n"Time","10:00:00","10:00:00"\n\n' + rows(",{a},{b}"),
+    "a constant time": "Time (ns),Trigger time,CH1\n" + rows("{ns},5,{a}"),
     "keys beside": beside(TEK_KEYS, "{t},{a},"),
     "keys and units beside": beside(
         ['"Record Length",40,"Points"', "Interval,2.5e-11,s"], "{t},{a}"
@@ -106,6 +111,7 @@ WITHOUT_INTERVAL = {
     "count first": "40\n0.5\n" + rows("{a}"),
     "time of day": "Time,12:30:01\n" + rows("{a},{b}"),
     "footer": rows("{a}") + "End of data\n2024-01-01\n",
+    "footer with a count": rows("{a}") + "40 points\n",
     "one line": ",".join(map(str, A)) + "\n",
 }
 LAYOUTS = {name: (text, 2.5e-11) for name, text in WITH_INTERVAL.items()} | {
@@ -118,6 +124,7 @@ SAVED_AGAIN = {
     "tabs": lambda text: text.replace(",", "\t"),
     "title and empty rows": lambda text: "My laser, run 2\n\n" + text + ",,\n\n",
     "doubled line ends": lambda text: text.replace("\n", "\r\r\n"),
+    "unicode text": lambda text: text.replace(",", "\t").encode("utf-16"),
     "no last line end": str.rstrip,
 }
 
@@ -135,6 +142,7 @@ def test_layouts(tmp_path, layout, change):
     "text",
     [
         "# Time (ns)   CH1 (V)\n" + rows("  {ns}   {a} "),
+        "Time ns   Signal V\n" + rows("{ns} {a}"),
         "% t/ns U/V\n" + rows("{ns} {a}").replace(".", ","),
         '"Time","CH1"\n' + rows('"{t}","{a}"').replace(".", ","),
         rows("{t}, {a}").replace("-", "−").replace("e−", "e-"),
@@ -147,6 +155,35 @@ def test_layouts(tmp_path, layout, change):
 def test_spaces_quotes_and_marks(tmp_path, text):
     recording = load(tmp_path, text)
     assert (recording.values.tolist(), recording.interval) == (A.tolist(), 2.5e-11)
+
+
+@pytest.mark.parametrize("words", ["1550nm", "2 GHz laser", "5V", "C1", "#1", "12:30", "1/2/24"])
+def test_words_with_digits_are_not_spoilt_samples(tmp_path, words):
+    assert load(tmp_path, f"{words}\n{rows('{a}')}{words}\n").values.tolist() == A.tolist()
+
+
+@pytest.mark.parametrize(
+    ("note", "rate"),
+    [
+        ("Sample Rate: 5,000,000,000 Hz", 5e9),
+        ("Sample Rate: 1,000.00 Hz", 1e3),
+        ('Sample Rate,"5,000,000"', 5e6),
+        ("Sample Rate;5.000.000", 5e6),
+        ("Sample Rate: 5 000 000", 5e6),
+        ("Sample Rate: 1 250 MS/s", 1.25e9),
+        ("Sample Rate;1,250 GS/s", 1.25e9),
+        ("Sample Rate: 1,250E+09", 1.25e9),
+        ("Sample Rate,500,500,500", 500),
+        ("SampleRate 500 500", 500),
+    ],
+)
+def test_thousands_in_a_rate(tmp_path, note, rate):
+    assert load(tmp_path, f"{note}\nCH1\n" + rows("{a}")).interval == 1 / rate
+
+
+def test_minutes_follow_only_a_name_of_time(tmp_path):
+    recording = load(tmp_path, "time_min,V_min\n" + rows("{ns},{a}"))
+    assert (recording.values.tolist(), recording.interval) == (A.tolist(), 1.5)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
@@ -200,6 +237,10 @@ def test_unknown_channel_lists_the_real_ones(tmp_path, channel):
         ("CH1,CH2\n", "{a},{b}", ",{b}"),
         ("", "{a}", "nan"),
         ("", "{a}", "1.2e-"),
+        ("", "{a}", "0.12x4"),
+        ("", "{a}", "0.1 2"),
+        ("", "{a}", "\0\x000.12"),
+        ("Volt\n", "{a}", "?0.12"),
         ("Volt\n", "{a}", "1,5"),
     ],
 )
@@ -244,7 +285,8 @@ def test_a_lost_line_is_never_skipped(tmp_path, good, bad, row):
         ("Time,CH1,CH2\n" + rows("{t},{a} V,{b}"), "line 2 .* units in its cells"),
         ("Record Length,40\nGain,1.0\nTime,CH1\n", "no table"),
         ("Time,CH1\n0,1.5\n", "fewer than two"),
-        (TIMED.encode("utf-16"), "CSV UTF-8"),
+        ("Sample Rate: 1,250 MS/s\n" + rows("{a}"), "line 1 is ambiguous"),
+        (TIMED.encode("utf-32"), "CSV UTF-8"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -4,6 +4,7 @@
 samples, `time_base` checks their spacing and `units` reads what the file says about it.
 """
 
+import codecs
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from pbrl_gym.sources.reading.time_base import even_step
 MAX_SAMPLES = 100_000_000
 MAX_BYTES = 4_000_000_000
 _BINARY = (
-    "this is neither UTF-8 text nor a .npy file: "
+    "this is neither text nor a .npy file: "
     "export the waveform as CSV, or save the spreadsheet as 'CSV UTF-8'"
 )
 
@@ -28,7 +29,7 @@ def read(path: Path, channel: Channel) -> tuple[np.ndarray, float | None]:
     if not path.is_file():
         raise OSError(f"{path} is not a regular file")
     with path.open("rb") as raw:
-        if raw.read(6) == np.lib.format.MAGIC_PREFIX:
+        if (opening := raw.read(6)) == np.lib.format.MAGIC_PREFIX:
             return _from_array(np.load(path, mmap_mode="r", allow_pickle=False), channel)
         if size > MAX_SAMPLES:
             lines = 0
@@ -36,12 +37,13 @@ def read(path: Path, channel: Channel) -> tuple[np.ndarray, float | None]:
                 lines += block.count(b"\n")
             if block:
                 raise ValueError(f"it has more lines than the limit of {MAX_SAMPLES:,} samples")
-    return _from_text(path, channel)
+    is_wide = opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return _from_text(path, "utf-16" if is_wide else "utf-8-sig", channel)
 
 
-def _from_text(path: Path, channel: Channel) -> tuple[np.ndarray, float | None]:
+def _from_text(path: Path, encoding: str, channel: Channel) -> tuple[np.ndarray, float | None]:
     # Bytes that are not UTF-8 can only spoil a label: in a number they are reported.
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with path.open(encoding=encoding, errors="replace") as file:
         text = file.read(head.MAX_CHARACTERS)
         if "\0" in text and text.count("\0") + text.count("\ufffd") > len(text) / 10:
             raise ValueError(_BINARY)

@@ -8,7 +8,13 @@ DELIMITERS = (";", "\t", ",", "|", " ")
 """In order of preference: a comma may be a decimal mark, and a space part of a label."""
 DIGITS = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"[-+−]?{DIGITS}(?<!,)", re.ASCII)
-_BROKEN = re.compile(r"(?!\d+[-.]\d+[-.]\d+$)(?=.*\d)[-+(\d.,eE)．－]+")
+_BROKEN = re.compile(r"(?=.*\d)[-+(\d.,eE)．－]+")
+# One stray character in a number. These are not: "C1", "#1", "12:30", "3/4" and "5V".
+_STRAY = re.compile(
+    r"(?=.*\d)(?!.*[VAWs%]$)(?:[-+]?[.,]?\d[\d.,eE+-]*[^:/]|[^\w\s#%\[])[\d.,eE+-]*(?<![.,])"
+)
+_GARBLED = re.compile("[\0-\x1f\ufffd]")
+_DATE = re.compile(r"\d+[-.]\d+[-.]\d+")
 # What instruments and spreadsheets write in place of a sample.
 _MISSING = re.compile(
     r"[-+]?(nan|inf|infinity|∞|1\.#\w+|ovl|ovr|over(load|flow|range)?)|n/?a|null|none|err(or)?"
@@ -44,8 +50,9 @@ def is_reading(cell: str) -> bool:
 
 
 def is_broken_number(cell: str) -> bool:
-    """Whether the cell is what is left of a number, such as "1.2e-", and not a date."""
-    return bool(_BROKEN.fullmatch(cell))
+    """Whether the cell is what is left of a number, such as "1.2e-" or "0.1x4"."""
+    cell = _GARBLED.sub("", cell)[:100]
+    return bool(_BROKEN.fullmatch(cell) or _STRAY.fullmatch(cell)) and not _DATE.fullmatch(cell)
 
 
 def to_number(cell: str) -> float:

@@ -104,6 +104,7 @@ def pick(columns: list[Column], channel: Channel) -> tuple[Column | None, Column
     likely = [c for c in channels if c.place >= first_axis or len(set(c.first_values)) > 1]
     signal = (likely or channels)[0] if channel is None else _find(channels, channel)
     axes = [axis for axis in axes if not axis.is_index] or axes
+    axes = [axis for axis in axes if len(set(axis.first_values)) > 1] or axes  # "Trigger time"
     before = [axis for axis in axes if axis.place < signal.place]
     return (before[-1] if before else axes[0] if axes else None), signal
 

@@ -23,6 +23,7 @@ USUAL_LINES, MAX_LINES, MAX_CHARACTERS = 1_000, 20_000, 2**21
 MAX_COLUMNS = 256
 _SHORT = 8  # the most lines of bare numbers that pass for a preamble with no time to judge by
 _WITH_UNIT = re.compile(r"[-+\d.,eE]+ ?\w?[sVAW]")
+_QUOTED = re.compile(r'(?<![^,;\t|\n])"[^"]{0,200}"(?![^,;\t|\n])')
 Rows = list[list[str]]
 Places = tuple[int, ...]
 
@@ -47,6 +48,7 @@ def find_table(text: str) -> Table:
     lines = text.split("\n", MAX_LINES)
     if len(lines) > MAX_LINES or (len(text) == MAX_CHARACTERS and len(lines) > 2):
         lines.pop()
+    lines = _unwrapped(lines)
     for count in (USUAL_LINES, MAX_LINES):
         delimiter, rows, places, weight = _best_delimiter(lines[:count])
         if weight > 0.4 * count or len(lines) <= count:
@@ -78,6 +80,18 @@ def find_table(text: str) -> Table:
     width = max(places[-1] + 1, _usual_width(rows[start:]))
     notes = labels.notes(lines, rows, start, places)
     return Table(delimiter, start, width, columns, notes, is_indented)
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """The lines with each quoted label on one of them. Empty ones keep the numbering."""
+
+    def mark(cell: re.Match[str]) -> str:
+        return cell[0].replace("\n", "\r") if re.search(r"[^\W\deE]", cell[0]) else cell[0]
+
+    found = []
+    for line in _QUOTED.sub(mark, "\n".join(lines)).split("\n"):
+        found += [line.replace("\r", " "), *[""] * line.count("\r")]
+    return found
 
 
 def _others(rows: Rows, samples: list[int], places: Places) -> list[str]:
@@ -118,7 +132,8 @@ def _usual_places(rows: Rows) -> tuple[Places, float]:
         elif places and not re.search("[;\t]", "".join(cells)):
             beside_key = len(places) > 2 and places[0] == 1 and places[1] > 2
             worded[places[beside_key:]] += 1
-    weights = {places: bare[places] + 0.1 * worded[places] for places in (*worded, *bare)}
+    # Not their sum, or the footer "40 points" would make space the delimiter, and 40 a sample.
+    weights = {places: max(bare[places], 0.1 * worded[places]) for places in (*worded, *bare)}
     # Of equally common layouts the later is the table, and the earlier its preamble.
     return max(reversed(weights.items()), key=lambda each: each[1], default=((), 0.0))
 

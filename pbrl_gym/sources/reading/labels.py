@@ -69,7 +69,7 @@ def _labels(cells: list[str], places: tuple[int, ...], width: int) -> list[str]:
     if len(cells) > width:
         joined: list[str] = []
         for cell in cells:
-            if joined and cell[:1] in ("(", "["):
+            if joined and (cell[:1] in ("(", "[") or _are_units([cell])):
                 joined[-1] += f" {cell}"
             else:
                 joined.append(cell)
@@ -78,6 +78,8 @@ def _labels(cells: list[str], places: tuple[int, ...], width: int) -> list[str]:
     numbers = [cell for cell in found if is_reading(cell)]
     is_title = len(found) > 1 and not any(found[1:]) and not units.names_time(found[0])
     is_title = is_title or bool(_CLOCK.search("".join(found)))
+    # "HUnit,s,s" gives each channel's unit of time, and does not make time of the channels.
+    is_title = is_title or (len(found) > 1 and all(map(units.seconds_in, found)))
     return (
         [""] * len(places) if is_title or (numbers and not are_channel_numbers(numbers)) else found
     )
@@ -142,9 +144,9 @@ def notes(lines: list[str], rows: Rows, start: int, places: tuple[int, ...]) -> 
         elif places and row < start + 100:
             beside = [cell for place, cell in enumerate(cells) if place not in places]
             found.append(Note(row + 1, "\t".join(beside)))
-        if row < start and not any(map(is_number, cells)):
+        if row < start and any(cells) and not any(map(is_number, cells)):
             # A key may also stand above its value, in a column that the samples leave empty.
-            under = row + 1 + (not any(rows[row + 1]) and row + 2 <= start)
+            under = next((each for each in range(row + 1, start) if any(rows[each])), start)
             found += [
                 Note(under + 1, f"{key}\t{value}")
                 for place, (key, value) in enumerate(zip(cells, rows[under], strict=False))

@@ -18,6 +18,8 @@ _NO_UNIT = re.compile(r"samples?|points?|pts|index|steps?|ticks?|a\.? ?u\.?|arb.
 _BRACKETS = re.compile(r"[(\[{<]\s*([^)\]}>]*?)\s*[)\]}>]")
 _TIME = re.compile(r"(\w+[ _])?(time|zeit|temps|tiempo)([ _]?(stamps?|axis|values?|\d))?|x-axis")
 _TRAILING_UNIT = re.compile(rf"(.+?)(?:\s+in\s+|[\s_/,.:-]+|(?<=time))({_SECONDS})", re.I)
+# Only after a name of time: "V_min" is a voltage.
+_TRAILING_OTHER = re.compile(rf"(time|t)(?:\s+in\s+|[\s_/]+)({'|'.join(_OTHER_UNITS)})", re.I)
 
 _SAMPLING = r"(?:sampl(?:e|ing)|horiz(?:ontal)?|time|[xht])[ _-]?"
 _INTERVAL_KEY = (
@@ -27,10 +29,15 @@ _INTERVAL_KEY = (
 _RATE_KEY = r"sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|(?:fs|rate)(?=.*(?:hz|/s))"
 _RATE = re.compile(r"([kmgt]?)(?:hz|sps|(?:s|sa|samples?|pts)/s(?:ec)?)|1/s|", re.IGNORECASE)
 _KEY_START = r"""(?:(?:^|[,;\t|#%:{])[\s"']*|\b(?=sampl))"""
+_GROUPED = (  # 1,000,000 or 1.000.000 or 1 000 000, and not "500 500" for two channels
+    r"[1-9]\d{0,2}(?:(?:[,']\d{3})+(?:\.\d+)?|(?:\.\d{3}){2,}"
+    r"|(?:[ \xa0\u202f]\d{3})+(?:(?<=000)|(?=[ ]?[a-z])))(?!e[-+\d])"
+)
 _STATEMENT = re.compile(
     rf"""{_KEY_START}(?:{_INTERVAL_KEY}|(?P<rate>{_RATE_KEY}))
     (?:[ _]*[(\[](?P<before>[^)\]]*)[)\]]|(?:\ in\ |[ _/])(?P<suffix>[^\s\d,;:="]+))?
-    (?P<gap>[\s"':=,;|]+)(?:(?:ch\d|analog):)?\+?(?P<number>{DIGITS})(?![\d:./-])
+    (?P<gap>[\s"':=,;|]+)(?:(?:ch\d|analog):)?\+?(?P<number>(?P<grouped>{_GROUPED})|{DIGITS})
+    (?![\d:./-])
     \ *[(\[]?(?P<after>[^\s\d,;|"')\]}}]*)(?:["\s]*[,;\t|]["\s]*(?P<next>[^\s,;|"]+))?""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -62,7 +69,7 @@ def unit_of(label: str) -> str:
     """The unit in "Time (ns)", "t/ns", "time_ns" or "ns"; otherwise nothing."""
     if inside := _BRACKETS.findall(label):
         return inside[-1]
-    if match := _TRAILING_UNIT.fullmatch(label):
+    if match := _TRAILING_UNIT.fullmatch(label) or _TRAILING_OTHER.fullmatch(label):
         return match[2]
     return label if seconds_in(label) else ""
 
@@ -92,10 +99,7 @@ def stated_interval(notes: list[Note]) -> float | None:
 
 
 def _stated(match: re.Match[str], note: Note, notes: list[Note]) -> float | None:
-    digits = match["number"]
-    if match["gap"].rstrip().endswith(","):  # then a comma ends the number too
-        digits = digits.partition(",")[0]
-    number = to_number(digits.rstrip(","))
+    number = _number(match, note)
     if not 0 < number < math.inf:
         return None
     unit = match["after"] or match["before"] or match["suffix"] or ""
@@ -111,6 +115,21 @@ def _stated(match: re.Match[str], note: Note, notes: list[Note]) -> float | None
         f"line {note.line} gives the sampling in an unknown unit, {note.text.strip()!r:.60}: "
         "write it in s, ms, us, ns or ps, or as a rate in Hz"
     )
+
+
+def _number(match: re.Match[str], note: Note) -> float:
+    digits = match["number"]
+    if match["gap"].rstrip().endswith(","):  # then a comma ends the number too
+        digits = digits.partition(",")[0]
+    if match["grouped"] and re.fullmatch(r"\d+,\d+", digits):
+        if ";" not in note.text:  # semicolons part the cells where commas are decimal marks
+            raise ValueError(
+                f"line {note.line} is ambiguous: {digits!r} may have a decimal mark or a "
+                "thousands separator; write it with a decimal point and no separator"
+            )
+    elif match["grouped"]:
+        digits = re.sub(r"\D" if digits.count(".") > 1 else r"[^\d.]", "", digits)
+    return to_number(digits.rstrip(","))
 
 
 def _axis_unit(notes: list[Note], step: float) -> str:
