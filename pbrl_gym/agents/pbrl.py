@@ -80,7 +80,7 @@ class PBRL(Agent):
         countable = layout.whole.all() and math.prod(values.tolist()) <= _FEW_STATES
         if countable and settings.bins is None and settings.bounds is None:
             return settings.with_defaults(gamma=pbrl_table.GAMMA)
-        return settings.with_defaults(gamma=pbrl_tiles.GAMMA, bins=tiles.BINS)
+        return settings.with_defaults(gamma=pbrl_tiles.GAMMA, bins=tiles.default_bins(layout.dims))
 
     @property
     def _form(self) -> Any:

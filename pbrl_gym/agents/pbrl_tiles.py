@@ -43,7 +43,7 @@ def _evaluate(m: Memory, lane: int, slot: int, point: np.ndarray) -> float:
         x = (point[dim] - m.ranges[lane, MIDDLE, dim]) * m.ranges[lane, SCALE, dim]
         x32 = np.float32(min(max(x, -1e7), 1e7))
         place[dim] = x32 / np.sqrt(np.float32(1) + np.float32(m.given[2, dim]) * abs(x32))
-    find_rows(m.rows[slot], place, m.lattice, m.hashes, m.table.shape[1] - 2 * len(q))
+    find_rows(m.rows[slot], place, m.lattice, m.hashes, m.table[lane])
     sum_rows(q, m.table[lane], m.rows[slot])
     return highest(q, 0, m.preferences.shape[1])
 
@@ -51,11 +51,14 @@ def _evaluate(m: Memory, lane: int, slot: int, point: np.ndarray) -> float:
 @kernel
 def _visit(m: Memory, lane: int, slot: int, action: int) -> None:
     """Lower the action's step size in the slot's rows. Replay does not count as a visit."""
+    table = m.table[lane].flat
     for row in m.rows[slot]:
-        at = np.uint64(row + m.q.shape[2] + action)
-        rate = m.table[lane, at]
-        rate = max(_LEAST_RATE, rate / (1 + _SLOWING * rate)) if rate else _RATE
-        m.table[lane, at] = m.learning_rate or rate
+        at = row + m.q.shape[2] + action
+        rate = table[at]
+        if not rate:
+            table[at] = m.learning_rate or _RATE
+        elif rate > _LEAST_RATE and not m.learning_rate:
+            table[at] = rate / (1 + _SLOWING * rate)
 
 
 @routine
@@ -148,8 +151,9 @@ def _fit(m: Memory, lane: int, slot: int) -> None:
         fitted = m.given[0, dim] - ranges[ORIGIN, dim], m.given[1, dim]
         fitted = fitted if m.given[1, dim] else _range(m.points[lane], count, dim)
         ranges[MIDDLE, dim], ranges[SCALE, dim] = fitted
-    for index in range(m.table.shape[1]):
-        m.table[lane, index] = 0
+    table = m.table[lane].flat
+    for index in range(m.table.shape[1] * m.table.shape[2]):
+        table[index] = 0
     for index in range(count):
         _evaluate(m, lane, slot, m.points[lane, index, 0])
         _visit(m, lane, slot, m.steps[lane, index].action)

@@ -6,11 +6,13 @@ A node's threshold is the level that gives its two halves the odds of their best
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from pbrl_gym.compiling import bind, kernel, routine
 from pbrl_gym.engine import Turn, level
+from pbrl_gym.sources import LaserChaos
 from pbrl_gym.sources.base import LEVELS, Source
 
 SURE = 5.0  # the most log-odds that preferences give a half, so the other is still tried
@@ -19,6 +21,12 @@ _RUNGS, _REACH = 128, 6  # a ladder's rungs for each unit of log-odds, and its u
 
 def make_ladder(source: Source) -> np.ndarray:
     """For each log-odds, the threshold that `source` exceeds with the nearest probability."""
+    # Counting the laser's levels takes as long as a thousand steps. Other sources may be mutable.
+    return (_ladder if type(source) is LaserChaos else _ladder.__wrapped__)(source).copy()
+
+
+@lru_cache
+def _ladder(source: Source) -> np.ndarray:
     shares = source.distribution()
     levels, shares = LEVELS[shares > 0], shares[shares > 0]
     cuts = (levels[:-1] + levels[1:]) / 2 if len(levels) > 1 else levels + 0.5

@@ -54,12 +54,15 @@ class Memory(NamedTuple):
 def make_memory(settings: Any, layout: Layout, actions: int, lanes: int, slots: int) -> Memory:
     """No weights and no steps. More dimensions get more memory and replay; many actions, less."""
     dims, tilings = layout.dims, tiles.count(layout.dims)
-    width = max(ACTIONS_AT_ONCE, 1 << (actions - 1).bit_length())
-    rows = min(2**13 if dims <= 2 else 2**15 if dims <= 4 else 2**17, 2**22 // width)
-    ring = min(2**16 if dims <= 6 else 2**17, 2**23 // width)
+    width = -(-actions // ACTIONS_AT_ONCE) * ACTIONS_AT_ONCE
+    # Long rows take an odd number of cache lines, or they would all compete for the same few.
+    stride = 2 * width if width < 32 else 16 * (-(-width // 8) | 1)
+    room = 2**22 >> (width - 1).bit_length()
+    rows = min(2**13 if dims <= 2 else 2**15 if dims <= tiles.FEW else 2**17, room)
+    ring = min(2**16 if dims <= tiles.FEW else 2**17, 2 * room)
     return Memory(
         np.zeros(lanes, _TALLY),
-        np.zeros((lanes, rows * 2 * width), np.float32),
+        np.zeros((lanes, rows, stride), np.float32),
         np.zeros((lanes, 3, dims)),
         np.zeros((lanes, ring), _STEP),
         np.zeros((lanes, ring, 2, dims), np.float32),
@@ -73,13 +76,13 @@ def make_memory(settings: Any, layout: Layout, actions: int, lanes: int, slots: 
         make_ladder(settings.source),
         float(settings.gamma),
         float(settings.learning_rate or 0),
-        min(max(1, dims / 4), 2) ** 3 * min(1, 32 / width),
+        (1.0 if dims <= tiles.FEW else 8.0) * min(1, 32 / width),
     )
 
 
 def pack(m: Memory) -> dict[str, Any]:
     """The rows that were visited, and the steps that are remembered."""
-    table, count = m.table.reshape(-1, 2 * m.q.shape[2]), m.tally["steps"][0]
+    table, count = m.table[0], m.tally["steps"][0]
     used = np.flatnonzero(table.any(axis=1))
     return {
         "tally": by_field(m.tally),
@@ -101,7 +104,7 @@ def unpack(m: Memory, saved: dict[str, Any]) -> None:
         if not np.allclose(getattr(m, name), expected, 1e-5, 0):
             raise ValueError("its values were learned with other bins or bounds: keep those")
     restore(m.tally, saved["tally"], "tally")
-    tally, table = m.tally[0], m.table.reshape(-1, 2 * m.q.shape[2])
+    tally, table = m.tally[0], m.table[0]
     require(0 <= tally["last_end"] <= tally["steps"] < 2**62, "tally")
     require(abs(tally["credit"]) <= STRETCH and tally["error"] >= 0, "tally")
     steps, used = m.steps[0, : tally["steps"]], np.zeros(len(saved["rows"]), np.int64)

@@ -55,16 +55,18 @@ class _Code:
 
 
 @intrinsic
-def find_rows(_: Any, rows: Any, point: Any, lattice: Any, hashes: Any, mask: Any) -> Any:
-    """Hash the tile that `point` falls in, for each tiling k, to the start of a row of weights.
+def find_rows(_: Any, rows: Any, point: Any, lattice: Any, hashes: Any, table: Any) -> Any:
+    """Hash the tile that `point` falls in, for each tiling k, to the start of a row of `table`.
 
-    With cell[d] = floor(point[d] lattice[d, 0, k] + lattice[d, 1, k]), that is
-    rows[k] = ((hashes[-1, k] + Σ cell[d] hashes[d, k]) >> 8) & mask, in 32-bit integers.
+    With cell[d] = floor(point[d] lattice[d, 0, k] + lattice[d, 1, k]), the row is
+    (hashes[-1, k] + Σ cell[d] hashes[d, k]) >> 8 in 32-bit integers, modulo the table's length,
+    which is a power of two. `rows[k]` is that row's flat index, as the other two loops take it.
     """
 
     def write(context: Any, b: Any, signature: Any, values: Any) -> None:
         code = _Code(context, b, signature, values, TILINGS_AT_ONCE)
-        rows, point, lattice, hashes, mask = code.arguments
+        rows, point, lattice, hashes, table = code.arguments
+        length, stride = (b.trunc(n, _INT) for n in cgutils.unpack_tuple(b, table.shape))
         tilings, total, size = rows.nitems, code.zeros(_INT), rows.nitems.type
         floats = ir.VectorType(_FLOAT, code.length)
         floor = cgutils.get_or_insert_function(
@@ -81,9 +83,10 @@ def find_rows(_: Any, rows: Any, point: Any, lattice: Any, hashes: Any, mask: An
                 cell = b.fptosi(b.call(floor, [x]), ir.VectorType(_INT, code.length))
                 b.store(b.add(b.load(total), b.mul(cell, code.load(hashes, at, _INT))), total)
             mixed = b.lshr(b.load(total), code.spread(_INT(8)))
-            code.store(b.and_(mixed, code.spread(b.trunc(mask, _INT))), rows, first)
+            row = b.and_(mixed, code.spread(b.sub(length, _INT(1))))
+            code.store(b.mul(row, code.spread(stride)), rows, first)
 
-    return types.none(rows, point, lattice, hashes, types.int64), write
+    return types.none(rows, point, lattice, hashes, table), write
 
 
 @intrinsic

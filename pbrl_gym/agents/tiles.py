@@ -11,12 +11,12 @@ from pbrl_gym.grid import bins_per_dimension, bounds_per_dimension
 from pbrl_gym.layout import Layout
 
 MAX_DIMENSIONS = 64
-BINS = 6
-"""Tiles across a dimension's range, in a middling tiling."""
+FEW = 6
+"""The most dimensions that one tiling sees. With more, learning is given more of everything."""
 # The share of tilings that see 1, 2 and 3 dimensions; the rest see up to six. Those that see few
 # learn fast, and those that see many learn what the others cannot.
 _SHARES = 0.11, 0.12, 0.39
-_ORDERS = 1, 2, 3, 6
+_ORDERS = 1, 2, 3, FEW
 _RESOLUTIONS = 2.3  # tilings are up to this much finer or coarser, so ranges need not be right
 _BEND = 3.0  # tiles widen away from the middle of an estimated range
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -35,7 +35,12 @@ class Tilings(NamedTuple):
 def count(dims: int) -> int:
     """How many tilings cover that many dimensions."""
     checks.count("the number of dimensions of the observation", dims, 1, MAX_DIMENSIONS)
-    return 32 if dims <= 4 else 64
+    return 32 if dims <= 4 else 48 if dims <= FEW else 64
+
+
+def default_bins(dims: int) -> int:
+    """Tiles across a range in a middling tiling: fewer where there is more space to fill."""
+    return 6 if dims <= 4 else 4
 
 
 def make_tilings(layout: Layout, bins: Any, bounds: Any) -> Tilings:

@@ -212,7 +212,7 @@ def test_with_tiles_a_timeout_is_not_terminal(flags, value, sign):
 
 
 def _vector_loops(rows, point, lattice, hashes, table, out, change):
-    tile_vectors.find_rows(rows, point, lattice, hashes, len(table) - 16)
+    tile_vectors.find_rows(rows, point, lattice, hashes, table)
     tile_vectors.sum_rows(out, table, rows)
     tile_vectors.add_to_rows(table, rows, change, 11)
 
@@ -224,12 +224,12 @@ def test_the_vector_loops_match_numpy():
     )
     hashes = rng.integers(0, 2**32, (4, 32), np.uint32)
     cells = np.floor(point[:, None] * lattice[:, 0] + lattice[:, 1]).astype(np.int64)
-    starts = ((cells * hashes[:3]).sum(axis=0) + hashes[3]) % 2**32 >> 8 & 1008
+    starts = ((cells * hashes[:3]).sum(axis=0) + hashes[3]) // 256 % 64 * 16
     sums, changed = sum(table[start : start + 8] for start in starts), table.copy()
     for start in starts:
         changed[start : start + 8] += changed[start + 11] * change
     rows, out = np.zeros(32, np.uint32), np.zeros(8, np.float32)
-    arguments = rows, point, lattice, hashes, table, out, change
+    arguments = rows, point, lattice, hashes, table.reshape(64, 16), out, change
     bind(_vector_loops, arguments)(*arguments)
     np.testing.assert_array_equal(rows, starts)
     np.testing.assert_allclose(out, sums, atol=1e-4)
@@ -385,7 +385,7 @@ def test_a_damaged_memory_is_refused(task, path, value):
         PBRL(task).unpack(saved)
 
 
-def test_saved_values_are_not_read_through_other_tiles(tmp_path):
-    PBRL("CartPole-v1", seed=0).learn(300).save(tmp_path / "model")
+def test_saved_values_are_not_read_through_other_tiles():
+    saved = PBRL("CartPole-v1", seed=0).learn(300).pack()
     with pytest.raises(ValueError, match="other bins or bounds"):
-        PBRL.load(tmp_path / "model", bins=9)
+        PBRL("CartPole-v1", bins=9).unpack(saved)
