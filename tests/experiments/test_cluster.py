@@ -145,6 +145,12 @@ def test_a_task_keeps_its_own_rounds_to_itself(client):
     assert found == [task()] * 2
 
 
+def test_a_cluster_of_one_thread_still_does_the_work(client, monkeypatch):
+    monkeypatch.setattr(client, "ncores", lambda: {"only": 1})
+    with joblib.parallel_config(backend="dask"):
+        assert os.getpid() not in list(spread(os.getpid, [()], None))
+
+
 def test_a_worker_that_dies_mid_run(client, tmp_path):
     caller, resets, death = os.getpid(), tmp_path / "resets", tmp_path / "death"
 
@@ -170,3 +176,22 @@ def test_a_worker_that_dies_mid_run(client, tmp_path):
     shared = on_cluster(client, PBRL, id, **job)
     assert int(death.read_text()) in workers - set(client.run(os.getpid).values())
     assert_same(alone, shared)
+
+
+def test_a_task_that_kills_every_worker_is_an_error(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    with joblib.parallel_config(backend="dask"):
+        with pytest.raises(ChildProcessError, match="gave up on a task"):
+            list(spread(os._exit, [(1,)], None))
+        assert list(spread(abs, [(-1,), (-2,)], None)) == [1, 2]
+
+
+def test_a_large_argument_outlives_its_worker(client, tmp_path):
+    def total(values):
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return values.sum()
+
+    with joblib.parallel_config(backend="dask"):
+        assert list(spread(total, [(np.ones(10_000),)], None)) == [10_000]
