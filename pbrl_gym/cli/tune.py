@@ -1,7 +1,10 @@
 """`pbrl-gym tune`: search an agent's settings."""
 
+import ast
+import re
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +12,18 @@ import click
 
 from pbrl_gym.cli import options
 from pbrl_gym.files import require_writable
+
+
+def _with_bare_words(axis: Any) -> Any:
+    """`0.9,0.999,logit` or `[paper,standard]`, as if the shell had left the words their quotes."""
+
+    def literal(word: re.Match[str]) -> str:
+        return word[0].title() if word[0].lower() in ("true", "false", "none") else repr(word[0])
+
+    if isinstance(axis, str):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(re.sub(r"(?<![\w.'\"])[A-Za-z]\w*", literal, axis))
+    return axis
 
 
 @click.command("tune")
@@ -49,21 +64,22 @@ def command(
 ) -> None:
     """Find good settings on ENV, and score them beside the defaults on fresh seeds.
 
-    ENV is a Gymnasium id, by default the PBRL paper's cart-pole.
+    ENV is a Gymnasium id, by default the PBRL paper's cart-pole. --agent also takes
+    module:Class, for a subclass of Agent.
     """
-
     from pbrl_gym.agents import agent_class
+    from pbrl_gym.experiments.comparing.entrants import imported_agent
     from pbrl_gym.experiments.tuning.tuner import tune
     from pbrl_gym.experiments.workers import cluster
 
-    kind = agent_class(agent)
+    kind = imported_agent(agent) if ":" in agent else agent_class(agent)
     agent_kwargs = options.agent_keywords(settings, rule, source, channel, interval_ps)
     require_writable(out)
     with cluster(scheduler):
         result = tune(
             kind,
             env,
-            space=space or None,
+            space={name: _with_bare_words(axis) for name, axis in space.items()} or None,
             agent_kwargs=agent_kwargs,
             n_jobs=jobs,
             progress_bar=sys.stderr.isatty(),

@@ -70,10 +70,7 @@ def _is_pair(entry: Any) -> bool:
 def _entrant(entry: Any, alias: str | None) -> Entrant:
     kind, keywords = entry if _is_pair(entry) else (entry, {})
     if isinstance(kind, str) and ":" in kind:
-        try:
-            kind = pkgutil.resolve_name(kind)
-        except (ImportError, AttributeError) as error:
-            raise ValueError(f"cannot load the agent {kind!r}: {error}") from error
+        kind = imported_agent(kind)
     if isinstance(kind, str):
         kind = checks.choice("an agent's name", kind.lower(), [*ours.NAMES, *SB3_NAMES])
     elif not callable(kind):
@@ -83,6 +80,14 @@ def _entrant(entry: Any, alias: str | None) -> Entrant:
     if "seed" in keywords:
         raise ValueError("each run has a seed of its own: set the comparison's seeds instead")
     return Entrant(kind, dict(keywords), alias)
+
+
+def imported_agent(name: str) -> Any:
+    """What `module:Class` names."""
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"cannot load the agent {name!r}: {error}") from error
 
 
 def _reads_signal(entrant: Entrant) -> bool:

@@ -64,17 +64,22 @@ def search(
     random = np.random.default_rng(seeds[0])
     first = qmc.LatinHypercube(len(space), seed=random).random(population)
     first[0] = [axis.place(defaults[name]) for name, axis in space.items()]
-    differential_evolution(
-        losses,
-        [(0, 1)] * len(space),
-        maxiter=generations - 1,
-        init=first,
-        seed=random,
-        tol=0,
-        polish=False,
-        vectorized=True,
-        updating="deferred",
-    )
+    try:
+        differential_evolution(
+            losses,
+            [(0, 1)] * len(space),
+            maxiter=generations - 1,
+            init=first,
+            seed=random,
+            tol=0,
+            polish=False,
+            vectorized=True,
+            updating="deferred",
+        )
+    except RuntimeError as error:
+        if isinstance(cause := error.__cause__, ValueError | TypeError):
+            raise cause from None  # scipy blames a trial's own error on the form of `losses`
+        raise
     trials = list(tried.values())
     ranked = sorted(trials, key=lambda trial: -trial.score)
     finalists = [t.settings for t in ranked if t.score > -math.inf and t.settings != defaults]

@@ -100,7 +100,7 @@ def given_space(space: Any, defaults: dict[str, Any], refusal: Refusal) -> Space
     if not isinstance(space, Mapping):
         raise TypeError(f"space must map settings to (low, high) or to a list, not {space!r:.60}")
     checks.count("the number of settings in space", len(space), 1, MAX_SETTINGS)
-    axes = {name: _axis(name, each, defaults.get(name)) for name, each in space.items()}
+    axes = {name: _axis(name, each, defaults.get(name), refusal) for name, each in space.items()}
     for name, axis in axes.items():
         for value in axis.extremes:
             if error := refusal({name: value}):
@@ -108,7 +108,7 @@ def given_space(space: Any, defaults: dict[str, Any], refusal: Refusal) -> Space
     return axes
 
 
-def _axis(name: str, given: Any, default: Any) -> Range | Choices:
+def _axis(name: str, given: Any, default: Any, refusal: Refusal) -> Range | Choices:
     if isinstance(given, list | range | np.ndarray):
         checks.count(f"the number of choices for {name}", len(given), 1, 10_000)
         return Choices(given.tolist() if isinstance(given, np.ndarray) else list(given))
@@ -124,6 +124,7 @@ def _axis(name: str, given: Any, default: Any) -> Range | Choices:
     if (scale != "linear" and low <= 0) or (scale == "logit" and high >= 1):
         within = "above 0" if scale == "log" else "strictly between 0 and 1"
         raise ValueError(f"a {scale} range must be {within}, and {name} has ({low:g}, {high:g})")
-    # (0, 1) for a rate means every number between, and (4, 12) for bins means whole ones.
+    # (0, 1) for a rate means every number between, and (4, 5) for bins means whole ones.
     whole = all(isinstance(end, int) for end in given[:2]) and not isinstance(default, float)
-    return Range(low, high, scale, whole and high - low > 1)
+    whole = whole and (high - low > 1 or refusal({name: low + 0.5}) is not None)
+    return Range(low, high, scale, whole)

@@ -285,3 +285,11 @@ def test_the_papers_method_for_q_learning_has_no_scale_to_search():
     assert all(trial.score <= 60 for trial in result.trials[:5])  # r_penalty's bound is not 1
     assert result.agent_kwargs["rule"] == "paper"
     assert result.defaults["penalty"] == 773.8
+
+
+def test_an_error_in_a_trial_keeps_its_cause():
+    def make():
+        return gym.wrappers.TransformReward(gym.make(BANDIT), lambda reward: math.nan)
+
+    with pytest.raises(ValueError, match=r"(?i)nan"):
+        tune(QLearning, make, rounds=2, episodes=3, trials=5)
