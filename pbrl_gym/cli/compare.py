@@ -1,5 +1,7 @@
 """`pbrl-gym compare`."""
 
+import inspect
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,17 @@ def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str
             )
         keywords[agent][setting] = value
     return [(name, keywords[name]) for name in names]
+
+
+def _check_names(field: list[tuple[str, dict[str, Any]]]) -> None:
+    """Refuse a misspelt setting of our agents now, and not after the others have trained."""
+    from pbrl_gym.agents import NAMES, Agent, agent_class
+
+    shared = inspect.signature(Agent).parameters
+    for name, keywords in field:
+        if name in NAMES:
+            own = {key: value for key, value in keywords.items() if key not in shared}
+            agent_class(name).Settings.from_keywords(NAMES[name], own)
 
 
 @click.command("compare")
@@ -51,7 +64,7 @@ def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str
 @options.signal
 @options.jobs
 @options.scheduler
-@options.out("out/compare")
+@options.out("results/compare")
 def command(
     env: str,
     agents: str,
@@ -69,17 +82,20 @@ def command(
     Name the agent in a setting: --set pbrl.rule=paper. SB3's algorithms take RL Baselines3 Zoo's
     tuned settings where it has them, unless told --set ppo.zoo=false.
     """
-    import sys
-
     from pbrl_gym.experiments import workers
     from pbrl_gym.experiments.comparing.comparison import compare
 
     names = [name.strip() for name in agents.split(",") if name.strip()]
+    names = [name if ":" in name else name.lower() for name in names]
     field = _with_settings(names, settings)
+    _check_names(field)
     terms |= options.agent_keywords({}, None, source, channel, interval_ps)
     require_writable(out)
     with workers.cluster(scheduler):
         result = compare(env, field, n_jobs=jobs, progress_bar=sys.stderr.isatty(), **terms)
+    if not any(run.scorings for run in result.runs):
+        causes = (f"{agent} failed with {error}" for agent, error in result.failures.items())
+        raise click.ClickException("; ".join(causes))
     click.echo(result)
     result.save(out)
     click.echo(f"\nThe table, curves and raw data are in {out}")

@@ -1,5 +1,6 @@
 """`pbrl-gym reproduce cvqnn`: the study of Bunch's thesis."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -19,8 +20,6 @@ def command(quick: bool, out: Path, seed: int, jobs: int, scheduler: str | None)
 
     The circuit is computed exactly, with none of the original's Fock truncation.
     """
-    import sys
-
     from pbrl_gym.experiments.studies import cvqnn, cvqnn_report
     from pbrl_gym.experiments.workers import cluster
 

@@ -35,7 +35,6 @@ def command(
     The laser is simulated, unless --source names a file with your own recording. --interval-ps
     is the shortest of the ten sampling intervals, 10 ps by default.
     """
-
     from pbrl_gym.experiments.studies import pbrl, pbrl_report
     from pbrl_gym.experiments.workers import cluster
     from pbrl_gym.sources import LaserChaos

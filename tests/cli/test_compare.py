@@ -55,7 +55,7 @@ def test_a_failure_is_an_exit_code_after_the_results_are_written(run, tmp_path):
     done = run("CartPole-v1 --agents ucb,q")
     assert done.exit_code == 1
     assert "UCB FAILED on 2 of 2 seeds" in done.stdout
-    assert "QLearning" in (tmp_path / "out/compare/scorings.csv").read_text()
+    assert "QLearning" in (tmp_path / "results/compare/scorings.csv").read_text()
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,9 @@ def test_a_failure_is_an_exit_code_after_the_results_are_written(run, tmp_path):
         ("Nowhere-v0 --agents q", "Nowhere"),
         ("CartPole-v1 --agents q,sac", "'sac'"),
         ("CartPole-v1 --agents q,pbrl --set gamma=1", "AGENT.gamma=VALUE"),
+        ("CartPole-v1 --agents Q,ppo --set q.gama=1", "did you mean 'gamma'"),
+        ("CartPole-v1 --agents q --set gamma=2", "gamma must be"),
+        ("CartPole-v1 --agents q,:", "cannot load the agent ':'"),
         ("CartPole-v1 --agents q --source laser", "reads a signal"),
         ("CartPole-v1 --agents q --out file/below", "cannot write"),
     ],

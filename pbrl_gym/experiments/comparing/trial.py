@@ -1,5 +1,6 @@
 """Running one agent on one seed, in whichever process joblib picks."""
 
+import inspect
 import os
 import sys
 import threading
@@ -114,7 +115,8 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
         model = build(referee.new_env(metered=not ours), run.seed)
         if sb3:
             sb3_trial.train(model, protocol.steps, referee)
-        elif accepts(model.learn, "reset_num_timesteps"):
+        elif ours or "reset_num_timesteps" in inspect.signature(model.learn).parameters:
+            # By name: a `learn` that takes **kwargs may ignore it, and start afresh every time.
             _train_in_stretches(model, referee)
         else:
             _train_at_once(model, referee)

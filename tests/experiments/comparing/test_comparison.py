@@ -121,7 +121,7 @@ def test_a_learn_that_cannot_carry_on_is_called_once(toys):
     lever, late = toys
 
     class Forgets(late):
-        def learn(self, steps):
+        def learn(self, steps, **ignored):
             self.steps = 0
             super().learn(steps)
 
