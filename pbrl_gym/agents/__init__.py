@@ -1,5 +1,7 @@
 """The agents, and the base class for writing another."""
 
+import pkgutil
+
 from pbrl_gym.agents.base import Agent
 from pbrl_gym.agents.cvqnn import CVQNN
 from pbrl_gym.agents.pbrl import PBRL
@@ -35,7 +37,12 @@ __all__ = [
 
 
 def agent_class(name: str) -> type[Agent]:
-    """The agent with this name on the command line."""
+    """The agent with this name on the command line, or the class that `module:Class` names."""
+    if ":" in name:
+        try:
+            return pkgutil.resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise ValueError(f"cannot load the agent {name!r}: {error}") from error
     if name not in NAMES:
         raise ValueError(f"there is no agent {name!r}: choose from {', '.join(NAMES)}")
     return globals()[NAMES[name]]

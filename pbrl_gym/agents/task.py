@@ -23,9 +23,11 @@ def make_env(env: Any, **kwargs: Any) -> Any:
     if isinstance(env, str | gym.envs.registration.EnvSpec):
         try:
             return gym.make(env, **kwargs)
-        except (gym.error.Error, ModuleNotFoundError) as error:
+        except (gym.error.Error, ModuleNotFoundError, LookupError, AssertionError) as error:
             hint = " (agents take no policy: drop it)" if str(env).endswith("Policy") else ""
-            raise ValueError(f"cannot make the environment {env!r}{hint}: {error}") from error
+            raise ValueError(
+                f"cannot make the environment {env!r}{hint}: {type(error).__name__}: {error}"
+            ) from error
     if not (isinstance(env, gym.Env | VectorEnv) or is_sb3(env)):
         raise TypeError(
             "env must be a Gymnasium environment, its id, a Gymnasium vector environment or an "

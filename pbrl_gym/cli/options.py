@@ -34,7 +34,9 @@ scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Das
 source = click.option("--source", help=f"The signal: {SOURCES}.")
 channel = click.option("--channel", help="A file's channel, by name or number.")
 interval = click.option("--interval-ps", type=float, help="Sample a file at this interval.")
-agent = click.option("--agent", default="pbrl", help="pbrl, q, cvqnn, tow, ucb or thompson.")
+agent = click.option(
+    "--agent", default="pbrl", help="pbrl, q, cvqnn, tow, ucb, thompson or module:Class."
+)
 rule = click.option("--rule", help="The agent's rule; 'paper' is the published one.")
 settings = keywords("--set", "settings", "A setting of the agent. May be repeated.")
 env_kwargs = keywords("--env-arg", "env_kwargs", "A keyword of the environment. May be repeated.")
@@ -51,11 +53,18 @@ def signal(command: Callable[..., Any]) -> Any:
     return source(channel(interval(command)))
 
 
+def _number(name: str) -> float:
+    try:
+        return float(name.partition(":")[2])
+    except ValueError:
+        raise ValueError(f"the source {name!r} needs a number after its colon") from None
+
+
 def make_source(name: str, channel: str | None = None, interval_ps: float | None = None) -> Any:
     """The source that --source names."""
     from pbrl_gym import sources
 
-    kind, colon, value = name.partition(":")
+    kind, colon, _ = name.partition(":")
     if kind not in ("laser", "surrogate", "normal", "uniform", "correlated"):
         if not Path(name).exists():
             raise FileNotFoundError(f"there is no file {name!r}: a source is {SOURCES}")
@@ -66,13 +75,13 @@ def make_source(name: str, channel: str | None = None, interval_ps: float | None
     if kind in ("laser", "surrogate"):
         if colon and interval_ps is not None:
             raise ValueError(f"{name} already has an interval: remove --interval-ps")
-        given: Any = float(value) if colon else interval_ps
+        given: Any = _number(name) if colon else interval_ps
         laser = sources.LaserChaos() if given is None else sources.LaserChaos(given)
         return laser if kind == "laser" else sources.Surrogate(laser)
     if interval_ps is not None or bool(colon) != (kind == "correlated"):
         raise ValueError(f"a source is {SOURCES}, and noise has no interval; got {name!r}")
     if kind == "correlated":
-        return sources.Correlated(float(value))
+        return sources.Correlated(_number(name))
     return sources.Normal() if kind == "normal" else sources.Uniform()
 
 

@@ -68,11 +68,10 @@ def command(
     module:Class, for a subclass of Agent.
     """
     from pbrl_gym.agents import agent_class
-    from pbrl_gym.experiments.comparing.entrants import imported_agent
     from pbrl_gym.experiments.tuning.tuner import tune
     from pbrl_gym.experiments.workers import cluster
 
-    kind = imported_agent(agent) if ":" in agent else agent_class(agent)
+    kind = agent_class(agent)
     agent_kwargs = options.agent_keywords(settings, rule, source, channel, interval_ps)
     require_writable(out)
     with cluster(scheduler):

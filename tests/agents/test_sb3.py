@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pbrl_gym import CVQNN, PBRL, UCB, QLearning, Thompson, TugOfWar
+from pbrl_gym.experiments import evaluate
 from pbrl_gym.wrappers import EntropyObservation
 from tests.toys import Match, python
 
@@ -153,6 +154,8 @@ def test_vec_normalize_changes_nothing_that_is_learned(tmp_path):
     shown, raw = wrapped.reset(), wrapped.get_original_obs()
     for each in (model, PBRL.load(tmp_path / "model")):
         np.testing.assert_array_equal(each.thresholds_at(shown), plain.thresholds_at(raw))
+        scores = (evaluate(one, wrapped.venv.envs[0], episodes=5).returns for one in (each, plain))
+        np.testing.assert_array_equal(*scores)
 
 
 def test_tuple_observations_in_evaluate_policy():

@@ -53,6 +53,8 @@ def test_endless_episodes_are_capped(run):
         ("train Taxi-v4 --set gamma=2", "gamma"),
         ("train Taxi-v4 --set gamma", "NAME=VALUE"),
         ("train Taxi-v4 --source absent.csv", "no file"),
+        ("train Taxi-v4 --source laser:x", "needs a number"),
+        ("train FrozenLake-v1 --env-arg map_name=9x9", "9x9"),
         ("evaluate absent", "absent.zip"),
     ],
 )

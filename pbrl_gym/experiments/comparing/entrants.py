@@ -1,6 +1,5 @@
 """The agents of a comparison, from the ways in which users name them."""
 
-import pkgutil
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -70,7 +69,7 @@ def _is_pair(entry: Any) -> bool:
 def _entrant(entry: Any, alias: str | None) -> Entrant:
     kind, keywords = entry if _is_pair(entry) else (entry, {})
     if isinstance(kind, str) and ":" in kind:
-        kind = imported_agent(kind)
+        kind = ours.agent_class(kind)
     if isinstance(kind, str):
         kind = checks.choice("an agent's name", kind.lower(), [*ours.NAMES, *SB3_NAMES])
     elif not callable(kind):
@@ -80,14 +79,6 @@ def _entrant(entry: Any, alias: str | None) -> Entrant:
     if "seed" in keywords:
         raise ValueError("each run has a seed of its own: set the comparison's seeds instead")
     return Entrant(kind, dict(keywords), alias)
-
-
-def imported_agent(name: str) -> Any:
-    """What `module:Class` names."""
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"cannot load the agent {name!r}: {error}") from error
 
 
 def _reads_signal(entrant: Entrant) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from pbrl_gym.agents import Agent
 from pbrl_gym.experiments.scoring.episode_batch import stacked, unstacked
 from pbrl_gym.layout import walk
 
@@ -29,12 +30,14 @@ class Actor:
     def __init__(self, model: Any, env: gym.Env[Any, Any], deterministic: bool) -> None:
         if isinstance(model, type) or not callable(getattr(model, "predict", None)):
             raise TypeError(f"model must be an object with a predict method, not {model!r:.80}")
-        self._model = model
+        self._call = model.predict
         self._observations: Any = env.observation_space
         self._actions: Any = env.action_space
         takes_it = accepts(model.predict, "deterministic")
         self._keywords = {"deterministic": bool(deterministic)} if takes_it else {}
         self._normalizer = getattr(model, "get_vec_normalize_env", lambda: None)()
+        if getattr(model.predict, "__func__", None) is Agent.predict:
+            self._call, self._normalizer = model.predict_original, None  # right when loaded, too
         known = str(getattr(model.predict, "__module__", "")).startswith(_KNOWN)
         self._batched = True if known else None
         self._states: dict[int, Any] = {}
@@ -71,7 +74,7 @@ class Actor:
         if self._normalizer is not None:
             observation = self._normalizer.normalize_obs(observation)
         keywords = self._keywords if state is None else self._keywords | {"state": state}
-        result = self._model.predict(observation, **keywords)
+        result = self._call(observation, **keywords)
         return result if isinstance(result, tuple) and len(result) == 2 else (result, None)
 
     def _takes_batches(self, observation: Any) -> bool:

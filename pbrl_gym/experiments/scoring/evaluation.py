@@ -159,7 +159,7 @@ class Evaluator:
 
 def _last_pull(model: Any, start_pull: int, pulls_here: int) -> int:
     """The last pull of the model's training, from the best record that there is of it."""
-    saved = getattr(model, "_saved_env", None) or {}
+    saved = (getattr(model, "_saved_envs", None) or [{}])[0]
     pulls = next((c["pulls"] for c in saved.get("counters", {}).values() if "pulls" in c), None)
     if pulls is None and (env := getattr(model, "env", None)) is not None:
         pulls = task.attribute(env, "pulls")

@@ -159,7 +159,7 @@ def _check(values: np.ndarray, lines: np.ndarray, *, has_axis: bool) -> int:
             line = lines[skipped + np.argmax(spacing > 1)] + 1
             raise ValueError(f"there is a gap at line {line}: it is empty, between samples")
     row = max(values.argmin(), values.argmax(), key=lambda each: abs(values[each]))
-    if abs(values[row]) in _OUT_OF_RANGE:
+    if np.isclose(abs(values[row]), _OUT_OF_RANGE, rtol=1e-6).any():
         raise ValueError(
             f"line {lines[row]} has {values[row]:g}, an instrument's mark for NaN or out of range"
         )

@@ -7,7 +7,7 @@ import pytest
 
 from pbrl_gym import CVQNN, PBRL, UCB, QLearning, Thompson, TugOfWar
 from pbrl_gym.experiments import run_rounds
-from pbrl_gym.experiments.rounds import runner as round_runner
+from pbrl_gym.experiments.rounds import runner
 from pbrl_gym.sources import Normal, Recording
 from tests.toys import Script
 
@@ -69,7 +69,7 @@ def test_the_result_depends_on_the_seed_alone(monkeypatch):
     expected = run(seed=1)
     np.testing.assert_equal(run(seed=1, n_jobs=2).by_trace, expected.by_trace)
     assert (run(seed=2).round_returns != expected.round_returns).any()
-    monkeypatch.setattr(round_runner, "_LOCKSTEP_CELLS", 0)
+    monkeypatch.setattr(runner, "_LOCKSTEP_CELLS", 0)
     one_lane = run(seed=1)
     np.testing.assert_equal(one_lane.by_trace, expected.by_trace)
     np.testing.assert_equal(one_lane.round_returns, expected.round_returns)
