@@ -6,7 +6,7 @@ import sys
 
 from benchmarks.harness import ONE_THREAD, ROOT
 
-os.environ.update(ONE_THREAD)
+os.environ.update(ONE_THREAD, TF_CPP_MIN_LOG_LEVEL="3")
 
 
 def main() -> None:

@@ -43,7 +43,9 @@ def seconds(job: Callable[[], Any], repeats: int = 3) -> float:
 
 
 def rate(per_second: float) -> str:
-    """A rate in thousands or millions per second."""
+    """A rate with a metric prefix."""
+    if per_second >= 1e9:
+        return f"{per_second / 1e9:.3g}G/s"
     return f"{per_second / 1e6:.3g}M/s" if per_second >= 1e6 else f"{per_second / 1e3:.3g}k/s"
 
 

@@ -45,8 +45,15 @@ def write(target: Target, content: dict[str, Any]) -> None:
     with _opened(target) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as zip_:
         zip_.writestr(_HEADER, header)
         for number, array in enumerate(arrays):
+            zip_.compression = zipfile.ZIP_DEFLATED if _shrinks(array) else zipfile.ZIP_STORED
             with zip_.open(f"{number}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
+
+
+def _shrinks(array: np.ndarray) -> bool:
+    """Whether deflating is worth its time: sparse tables shrink, and measured values do not."""
+    sample = array.flat[array.size // 2 : array.size // 2 + 2048].tobytes()
+    return 3 * len(zlib.compress(sample, 1)) < len(sample)
 
 
 @contextmanager

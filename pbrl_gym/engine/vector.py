@@ -32,8 +32,8 @@ class VectorDriver:
         space = env.action_space if self._sb3 else env.single_action_space
         self._first_action = int(getattr(space, "start", 0))
         self._board = np.zeros((5, self.slots))
-        self._resetting = np.zeros(self.slots, bool)
-        """The slots whose next step only resets them."""
+        self._resetting: Any = None
+        """The slots whose next step only resets them, if there are any."""
 
     def keep_streams(self) -> None:
         """Do not seed the environments: their generators have been restored."""
@@ -50,7 +50,10 @@ class VectorDriver:
 
     def _show(self, session: Session, batch: Any, last: dict[int, Any] | None = None) -> None:
         observations, layout = session.progress.observations, session.learner.layout
-        observations[:] = layout.columns(batch)[0]
+        if type(batch) is np.ndarray and batch.shape == (self.slots, *(layout.space.shape or ())):
+            observations[:] = batch.reshape(self.slots, -1).T
+        else:
+            observations[:] = layout.columns(batch)[0]
         for slot, observation in (last or {}).items():
             layout.writer(observations[:, slot])(observation)
         if self._normalizer is not None:
@@ -61,7 +64,7 @@ class VectorDriver:
             self.env.seed(self.seed)
         self._show(session, self.env.reset() if self._sb3 else self.env.reset(seed=self.seed)[0])
         self.seed = None
-        self._resetting[:] = False
+        self._resetting = None
         self._tick(session, STARTED)
 
     def _step(self, actions: np.ndarray) -> tuple[Any, Any, dict[int, Any], Any]:
@@ -80,6 +83,17 @@ class VectorDriver:
             board[3 if infos[slot].get("TimeLimit.truncated") else 2, slot] = 1
         return batch, rewards, last, infos
 
+    def _start_again(self, session: Session, batch: Any, ended: np.ndarray) -> Any:
+        """Begin new episodes in the slots that have `ended`, and give the latest observations."""
+        if self._mode is AutoresetMode.NEXT_STEP:
+            self._resetting = ended
+            return batch
+        if self._mode is AutoresetMode.DISABLED:
+            batch = self.env.reset(options={"reset_mask": ended.copy()})[0]
+        self._show(session, batch)
+        self._tick(session, np.where(ended, STARTED, _SKIP))
+        return batch
+
     def run_python(
         self, session: Session, count: int, episodes: int, watch: Watcher | None
     ) -> bool:
@@ -92,22 +106,18 @@ class VectorDriver:
             self._reset(session)
         going = True
         for _ in range(rounds):
-            resetting = self._resetting
-            self._tick(session, np.where(resetting, _SKIP, IDLE), act=True)
-            actions = np.maximum(board[4], 0).astype(np.int64) + self._first_action
+            resetting, self._resetting = self._resetting, None
+            plain = resetting is None
+            self._tick(session, IDLE if plain else np.where(resetting, _SKIP, IDLE), act=True)
+            actions = (board[4] if plain else np.maximum(board[4], 0)).astype(np.int64)
+            actions += self._first_action
             batch, rewards, last, infos = self._step(actions)
             self._show(session, batch, last)
             logged = counts[steps.LOGGED]
-            self._tick(session, np.where(resetting, STARTED, STEPPED))
-            episodes -= counts[steps.LOGGED] - logged
-            ended = board[4] == steps.ENDED
-            if self._mode is AutoresetMode.NEXT_STEP:
-                self._resetting = ended
-            elif ended.any():
-                if self._mode is AutoresetMode.DISABLED:
-                    batch = self.env.reset(options={"reset_mask": ended.copy()})[0]
-                self._show(session, batch)
-                self._tick(session, np.where(ended, STARTED, _SKIP))
+            self._tick(session, STEPPED if plain else np.where(resetting, STARTED, STEPPED))
+            if finished := counts[steps.LOGGED] - logged:
+                episodes -= finished
+                batch = self._start_again(session, batch, board[4] == steps.ENDED)
             if watch is not None:
                 going = watch(batch, actions, rewards, board[2] != 0, board[3] != 0, infos)
             if not going or episodes <= 0:
