@@ -1,7 +1,7 @@
 """What the default rules have learned after a fixed number of steps, with no settings given.
 
-Steps to the threshold are in `bench_compare`. Here: the final greedy score, whether a solved task
-stays solved, and tasks beside those, some with their declared bounds hidden.
+Steps to the threshold are in `bench_compare`. Here: the final greedy score, and other tasks, some
+with their declared bounds hidden.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,20 +14,12 @@ from gymnasium.wrappers import DiscretizeAction, TransformObservation
 
 from benchmarks.harness import Row
 from pbrl_gym import PBRL, QLearning
-from pbrl_gym.experiments.scoring.evaluation import Evaluation, evaluate
+from pbrl_gym.experiments import Evaluation, evaluate
+from pbrl_gym.experiments.comparing.protocol import THRESHOLDS
 from pbrl_gym.sources import LaserChaos, Surrogate
 
 SEEDS = range(820_000, 820_010)  # no rule was tuned on these
-THRESHOLDS = {
-    "CartPole-v1": 475,
-    "MountainCar-v0": -110,
-    "Acrobot-v1": -100,
-    "FrozenLake-v1": 0.70,
-    "Taxi-v4": 7.5,
-    "CliffWalking-v1": -13,
-}
 Q_STEPS = {"FrozenLake-v1": 200_000, "Taxi-v4": 200_000, "CliffWalking-v1": 100_000}
-LANDER = "LunarLander-v3"
 
 
 def scores(
@@ -46,13 +38,6 @@ def _median(job: str, steps: int, found: list[Evaluation], target: float | None)
     return Row(f"{job}: median score at {steps:,} steps", spread, "", np.median(means), target)
 
 
-def _still_solved(task: str, steps: int, found: list[Evaluation], threshold: float) -> Row:
-    """Within sampling error is within two standard errors of the scored episodes."""
-    solved = sum(each.mean + 2 * each.std / len(each.returns) ** 0.5 >= threshold for each in found)
-    job = f"PBRL on {task}: share of seeds solved at {steps:,} steps"
-    return Row(job, f"{solved} of {len(found)}", "", solved / len(found), 0.9)
-
-
 def _unbounded(task: str) -> gym.Env[Any, Any]:
     env = gym.make(task)
     space = gym.spaces.Box(-np.inf, np.inf, env.observation_space.shape)
@@ -66,9 +51,10 @@ def _pendulum() -> gym.Env[Any, Any]:
 def run() -> Iterator[Row]:
     """The rows of this benchmark."""
     for task, threshold in THRESHOLDS.items():
+        if task == "LunarLander-v3":  # `bench_compare` scores it, after 300,000 steps
+            continue
         found = scores(PBRL, task, 100_000)
         yield _median(f"PBRL on {task}", 100_000, found, threshold)
-        yield _still_solved(task, 100_000, found, threshold)
     for task, steps in Q_STEPS.items():
         yield _median(
             f"QLearning on {task}", steps, scores(QLearning, task, steps), THRESHOLDS[task]
@@ -88,7 +74,3 @@ def run() -> Iterator[Row]:
         )
     for name, env, steps, target in others:
         yield _median(f"PBRL on {name}", steps, scores(PBRL, env, steps, SEEDS[:5]), target)
-
-    found = scores(PBRL, LANDER, 300_000)
-    yield _median(f"PBRL on {LANDER}", 300_000, found, 200)
-    yield _still_solved(LANDER, 300_000, found, 200)

@@ -47,10 +47,10 @@ def train(
 
     `pause` is called between stretches, with True after every `episodes` or `steps`.
     """
-    counts, stretch, going = session.counts, 128, True
+    counts, going = session.counts, True
     due_episode, due_step = len(session.history) + episodes, counts[STEPS] + steps
     while going and counts[STEPS] < last_step:
-        count = int(min(stretch, min(last_step, due_step) - counts[STEPS]))
+        count = int(min(session.stretch, min(last_step, due_step) - counts[STEPS]))
         ends = int(min(due_episode - len(session.history), 2 * CHUNK + driver.slots))
         began = time.perf_counter()
         if stack is None:
@@ -58,7 +58,7 @@ def train(
         else:
             driver.run_twin(session, stack, count, ends)
         rate = count / max(time.perf_counter() - began, 1e-6)
-        stretch = int(min(max(16, rate * _STRETCH_SECONDS), 16 * count + 128, CHUNK))
+        session.stretch = int(min(max(16, rate * _STRETCH_SECONDS), 16 * count + 128, CHUNK))
         due = len(session.history) >= due_episode or counts[STEPS] >= due_step
         if due:
             due_episode, due_step = len(session.history) + episodes, counts[STEPS] + steps

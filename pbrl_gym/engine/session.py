@@ -53,6 +53,8 @@ class Session:
         self.random = np.zeros(1, np.uint64)
         self.reseed(secrets.randbits(32) if seed is None else seed)
         self._history = History()
+        self.stretch = 128
+        """The steps to take before the next return from a loop."""
         self.entries: dict[Any, Callable[..., Any]] = {}
         self.make_room(1)
 

@@ -1,6 +1,7 @@
 """What every source is: a numbered series of traces, read as one stream."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,10 @@ class Source(ABC):
     def arguments(self) -> dict[str, Any]:
         """The keywords that build this source again."""
 
+    def reader(self, index: int) -> Callable[[slice], np.ndarray]:
+        """A function that gives slices of `trace(index)`. Override it if a part costs less."""
+        return self.trace(index).__getitem__
+
     @property
     def bank_length(self) -> int:
         """How many samples a many-round study draws on."""
@@ -110,7 +115,7 @@ class Stream:
         offset = 0 if aligned else (seed * _GOLDEN % 2**64) * source.length >> 64
         gap = (2**40 + 3) * source.length + source.length // width
         self._starts = [first * source.length + offset + column * gap for column in range(width)]
-        self._held: dict[int, tuple[int, np.ndarray]] = {}
+        self._held: dict[int, tuple[int, Callable[[slice], np.ndarray]]] = {}
 
     def rows(self, start: int, count: int) -> np.ndarray:
         """Rows `start` to `start + count`, as a (count, width) int16 array."""
@@ -120,8 +125,8 @@ class Stream:
             while done < count:
                 index, offset = divmod(origin + start + done, self.source.length)
                 if column not in self._held or self._held[column][0] != index:
-                    self._held[column] = index, self.source.trace(index)
-                piece = self._held[column][1][offset : offset + count - done]
+                    self._held[column] = index, self.source.reader(index)
+                piece = self._held[column][1](slice(offset, offset + count - done))
                 rows[done : done + len(piece), column] = piece
                 done += len(piece)
                 if not len(piece):

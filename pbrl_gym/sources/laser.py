@@ -1,5 +1,6 @@
 """Simulated laser chaos, read from a bank of traces that is integrated once."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -40,9 +41,16 @@ class LaserChaos(Source):
         self.length = TRACE_SAMPLES // self._stride
 
     def trace(self, index: int) -> np.ndarray:
+        return self._convert(index)(slice(None))
+
+    def reader(self, index: int) -> Callable[[slice], np.ndarray]:
+        overridden = type(self).trace is not LaserChaos.trace
+        return super().reader(index) if overridden else self._convert(index)
+
+    def _convert(self, index: int) -> Callable[[slice], np.ndarray]:
         passes, number = divmod(index, TRACES)
         raw = np.asarray(bank()[number, passes % self._stride :: self._stride][: self.length])
-        return _levels(self.std).take(raw.view(np.uint16))
+        return lambda part: _levels(self.std).take(raw[part].view(np.uint16))
 
     @property
     def period(self) -> int:
