@@ -46,8 +46,8 @@ def terms(task: str, agent: str) -> dict[str, Any]:
     """The budget and the scoring interval."""
     times = 10
     if task == LANDER:
-        # A run takes minutes here, and twice the target settles whether PBRL needs half as many.
-        times = 5 if agent == "pbrl" else 2
+        # DQN takes three minutes for each 100,000 steps, and most of its seeds finish sooner.
+        times = 2 if agent in ("dqn", "q") else 5
     target = TARGETS[task]
     return {"steps": times * target, "eval_every": target // 10, "stop_when_solved": True}
 
@@ -155,8 +155,8 @@ def run(tasks: Iterable[str] = TARGETS) -> Iterator[Row]:
     print(f"\n{output.table(header, lines)}\n")
     print(
         "Medians (scores: interquartile means) with 95% bootstrap intervals. > marks a lower "
-        f"bound: runs stop at ten times PBRL's target. On {LANDER}, PBRL stops at five times, "
-        "and the others are cut short at twice the target."
+        f"bound: runs stop at ten times PBRL's target. On {LANDER}, they stop at five times, "
+        "and DQN and Q-learning at twice the target."
     )
 
 

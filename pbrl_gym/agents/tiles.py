@@ -12,11 +12,11 @@ from pbrl_gym.layout import Layout
 
 MAX_DIMENSIONS = 64
 FEW = 6
-"""The most dimensions that one tiling sees. With more, learning is given more of everything."""
-# The share of tilings that see 1, 2 and 3 dimensions; the rest see up to six. Those that see few
+"""With more dimensions than this, learning is given more of everything."""
+# The share of tilings that see 1, 2 and 3 dimensions; the rest see up to eight. Those that see few
 # learn fast, and those that see many learn what the others cannot.
-_SHARES = 0.11, 0.12, 0.39
-_ORDERS = 1, 2, 3, FEW
+_SHARES, _SHARES_PAST_FEW = (0.11, 0.12, 0.39), (0.06, 0.1, 0.16)
+_ORDERS = 1, 2, 3, 8
 _RESOLUTIONS = 2.3  # tilings are up to this much finer or coarser, so ranges need not be right
 _BEND = 3.0  # tiles widen away from the middle of an estimated range
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -35,7 +35,7 @@ class Tilings(NamedTuple):
 def count(dims: int) -> int:
     """How many tilings cover that many dimensions."""
     checks.count("the number of dimensions of the observation", dims, 1, MAX_DIMENSIONS)
-    return 32 if dims <= 4 else 48 if dims <= FEW else 64
+    return 32 if dims <= 4 else 48 if dims <= FEW else 128
 
 
 def default_bins(dims: int) -> int:
@@ -62,12 +62,12 @@ def make_tilings(layout: Layout, bins: Any, bounds: Any) -> Tilings:
 @lru_cache
 def _pattern(dims: int) -> tuple[np.ndarray, np.ndarray]:
     """A lattice for one bin, in which every dimension and every pair is seen about equally."""
-    tilings = count(dims)
+    tilings, shares = count(dims), np.cumsum(_SHARES if dims <= FEW else _SHARES_PAST_FEW)
     # A saved model depends on these numbers, and NumPy never changes this generator's.
     draws = np.random.RandomState(0)
     lattice, together = np.zeros((dims, 2, tilings), np.float32), np.zeros((dims, dims))
     for k in range(tilings):
-        order = min(dims, _ORDERS[np.searchsorted(np.cumsum(_SHARES), (k + 0.5) / tilings)])
+        order = min(dims, _ORDERS[np.searchsorted(shares, (k + 0.5) / tilings)])
         crowding, seen = together.diagonal() + draws.random_sample(dims) / 2, []
         for _ in range(order):
             seen.append(int(crowding.argmin()))
