@@ -102,6 +102,7 @@ def test_forked_and_spawned_workers_train_normally():
 
 
 def interrupt(job):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start deaf to it
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         job()
