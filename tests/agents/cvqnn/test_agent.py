@@ -120,7 +120,7 @@ def test_a_broken_run_equals_an_unbroken_one_on_either_engine(tmp_path, rule):
 def test_a_file_for_another_rule_or_with_nan_angles_is_refused(tmp_path):
     model = CVQNN(GAUSSIAN)
     model.save(tmp_path / "model")
-    with pytest.raises(ValueError, match="does not fit"):
+    with pytest.raises(ValueError, match="rule cannot change"):
         CVQNN.load(tmp_path / "model", rule="paper")
     model.parameters["cubic"][:] = np.nan
     model.save(tmp_path / "model")

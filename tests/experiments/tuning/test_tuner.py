@@ -223,7 +223,10 @@ def test_nelder_mead_makes_exactly_the_iterations_asked_for():
 
 @given(st.floats(-1.9, 3.1))
 def test_golden_section_narrows_at_the_golden_rate(lowest):
-    found = paper.golden_section(lambda c: abs(c - lowest), paper.GOLDEN_START, 25)
+    # Lopsided, since a symmetric loss can tie, and the paper's rule for ties narrows more slowly.
+    found = paper.golden_section(
+        lambda c: max(lowest - c, np.pi * (c - lowest)), paper.GOLDEN_START, 25
+    )
     assert abs(found - lowest) < 5.24 * 0.6181**24
 
 
