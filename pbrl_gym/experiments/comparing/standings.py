@@ -178,8 +178,11 @@ class Comparison:
         return notes
 
     def __str__(self) -> str:
-        notes = "\n".join(f"- {_text(note)}" for note in self.notes())
-        return f"{_text(self.protocol.env)}\n\n{self.table()}\n\n{notes}"
+        return self._report(str)
+
+    def _report(self, escape: Callable[[str], str]) -> str:
+        notes = "\n".join(f"- {escape(note)}" for note in self.notes())
+        return f"{escape(self.protocol.env)}\n\n{self.table()}\n\n{notes}"
 
     __repr__ = __str__
 
@@ -206,7 +209,7 @@ class Comparison:
             "versions": output.versions(*(("stable-baselines3", "torch") if sb3 else ())),
         }
         output.save_json(folder / "settings.json", settings)
-        write_text(folder / "table.md", f"# {self}\n")
+        write_text(folder / "table.md", f"# {self._report(_text)}\n")
         output.save_figure(self.plot(), folder / "curves.png")
 
 
