@@ -9,10 +9,11 @@ import math
 
 import numpy as np
 
-from pbrl_gym.agents.threshold_tree import descend, highest
+from pbrl_gym.agents.threshold_tree import descend
 from pbrl_gym.agents.tile_memory import MIDDLE, ORIGIN, SCALE, SCRATCH, STRETCH, Memory
 from pbrl_gym.agents.tile_vectors import add_to_rows, find_rows, sum_rows
 from pbrl_gym.engine import Rule, Step, Turn, below, kernel, routine, uniform
+from pbrl_gym.engine.rule import highest
 
 GAMMA = 0.996
 _TRACE = 0.96  # λ after a greedy action

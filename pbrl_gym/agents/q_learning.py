@@ -7,9 +7,11 @@ import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents.base import Agent
+from pbrl_gym.agents.epsilon_greedy import epsilon_greedy_odds
 from pbrl_gym.agents.published import LANES, has_failed, with_paper_task
 from pbrl_gym.agents.settings import Settings
 from pbrl_gym.engine import Rule, Step, Turn, below, best, kernel, uniform
+from pbrl_gym.engine.rule import first_best, highest
 from pbrl_gym.envs.paper import TARGET
 
 _TABLE_1B = {"penalty": 773.8, "gamma": 0.8494, "learning_rate": 0.2265, "epsilon": 0.4653}
@@ -61,14 +63,6 @@ def _values(m: Any, turn: Turn, state: int, out: np.ndarray) -> None:
 
 
 @kernel
-def _highest(row: np.ndarray) -> float:
-    top = row[0]
-    for action in range(1, len(row)):
-        top = row[action] if row[action] > top else top
-    return top
-
-
-@kernel
 def _choose(m: Standard, turn: Turn, state: int) -> int:
     if uniform(turn) < m.epsilon:
         return below(turn, m.q.shape[2])
@@ -79,7 +73,11 @@ def _choose(m: Standard, turn: Turn, state: int) -> int:
 def _update(m: Standard, turn: Turn, step: Step) -> None:
     """Watkins's update. A timeout is no end of the task, so it still looks ahead."""
     pair = turn.lane, step.state, step.action
-    ahead = 0.0 if step.terminated else m.gamma * _highest(m.q[turn.lane, step.next_state])
+    ahead = (
+        0.0
+        if step.terminated
+        else m.gamma * highest(m.q[turn.lane, step.next_state], 0, m.q.shape[2])
+    )
     rate = m.learning_rate or max(0.01, 10 / (10 + m.visits[pair]))
     m.q[pair] += rate * (step.reward + ahead - m.q[pair])
     m.visits[pair] += 1
@@ -88,9 +86,8 @@ def _update(m: Standard, turn: Turn, step: Step) -> None:
 @kernel
 def _choose_as_published(m: Paper, turn: Turn, state: int) -> int:
     """ε-greedy with ε = ε₀/(t + 1) after t episodes. Ties go to the first action."""
-    row, chosen = m.q[turn.lane, state], 0
-    for action in range(1, len(row)):
-        chosen = action if row[action] > row[chosen] else chosen
+    row = m.q[turn.lane, state]
+    chosen = first_best(row)
     if uniform(turn) * (m.episodes[turn.lane] + 1) < m.epsilon:
         return below(turn, len(row))
     return chosen
@@ -103,7 +100,7 @@ def _update_as_published(m: Paper, turn: Turn, step: Step) -> None:
     if has_failed(step, m.by_reward):
         reward = -m.penalty if step.t + 1 < TARGET else 0.0
     pair = turn.lane, step.state, step.action
-    ahead = m.gamma * _highest(m.q[turn.lane, step.next_state])
+    ahead = m.gamma * highest(m.q[turn.lane, step.next_state], 0, m.q.shape[2])
     m.q[pair] += m.learning_rate * (reward + ahead - m.q[pair])
     if step.terminated or step.truncated:
         m.episodes[turn.lane] += 1
@@ -155,11 +152,10 @@ class QLearning(Agent):
             self.memory.episodes[:] = 0
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
-        epsilon, greedy = self.settings.epsilon, values == values.max(axis=1, keepdims=True)
-        if self.settings.rule == "paper":
+        epsilon, published = self.settings.epsilon, self.settings.rule == "paper"
+        if published:
             epsilon /= self.memory.episodes[0] + 1
-            greedy &= greedy.cumsum(axis=1) == 1
-        return (1 - epsilon) * greedy / greedy.sum(axis=1, keepdims=True) + epsilon / self.n_actions
+        return epsilon_greedy_odds(values, epsilon, ties_to_first=published)
 
     @property
     def q_table(self) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from pbrl_gym.compiling import bind, kernel, routine
 from pbrl_gym.engine import Turn, level
+from pbrl_gym.engine.rule import highest
 from pbrl_gym.sources import LaserChaos
 from pbrl_gym.sources.base import LEVELS, Source
 
@@ -33,15 +34,6 @@ def _ladder(source: Source) -> np.ndarray:
     above = 1 - shares.cumsum()[: len(cuts)]
     wanted = 1 / (1 + np.exp(-np.linspace(-_REACH, _REACH, 2 * _REACH * _RUNGS + 1)))
     return cuts[np.searchsorted(-(above[:-1] + above[1:]) / 2, -wanted)]
-
-
-@kernel
-def highest(values: np.ndarray, start: int, stop: int) -> float:
-    """The largest of `values[start:stop]`."""
-    top = values[start]
-    for index in range(start + 1, stop):
-        top = values[index] if values[index] > top else top
-    return top
 
 
 @kernel

@@ -5,13 +5,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from pbrl_gym.engine.session import CHUNK, Session
+from pbrl_gym.engine.session import CHUNK, STRETCH_SECONDS, Session
 from pbrl_gym.engine.single import Watcher
 from pbrl_gym.engine.steps import STEPS
 from pbrl_gym.engine.twins import NoTwin, Stack
 
 ENGINES = ("auto", "python", "compiled")
-_STRETCH_SECONDS = 0.1  # compiled code is deaf to Ctrl-C, so it must return this often
 
 
 def find_twin(engine: str, env: Any, interpreted: bool, has_callback: bool) -> Stack | None:
@@ -58,7 +57,7 @@ def train(
         else:
             driver.run_twin(session, stack, count, ends)
         rate = count / max(time.perf_counter() - began, 1e-6)
-        session.stretch = int(min(max(16, rate * _STRETCH_SECONDS), 16 * count + 128, CHUNK))
+        session.stretch = int(min(max(16, rate * STRETCH_SECONDS), 16 * count + 128, CHUNK))
         due = len(session.history) >= due_episode or counts[STEPS] >= due_step
         if due:
             due_episode, due_step = len(session.history) + episodes, counts[STEPS] + steps

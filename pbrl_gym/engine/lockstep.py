@@ -12,7 +12,7 @@ import numpy as np
 
 from pbrl_gym.engine.learner import Learner, absorb, decide, is_valid, locate
 from pbrl_gym.engine.rule import Step, Turn
-from pbrl_gym.engine.session import fault_message
+from pbrl_gym.engine.session import STRETCH_SECONDS, fault_message
 from pbrl_gym.engine.shapes import aligned, pinned, short_axes
 from pbrl_gym.engine.steps import BAD_ACTION, BAD_OBSERVATION, CONTINUES, ENDED, LONG_EPISODE
 from pbrl_gym.engine.tally import Tally, record
@@ -24,7 +24,6 @@ from pbrl_gym.grid import Grid, for_lanes
 # Rows of `Lanes.whole`, and of `Lanes.real`.
 STATE, NEXT_STATE, ACTION, LENGTH, CURSOR, TERMINATED, OVER = range(7)
 REWARD, RETURN = range(2)
-_STRETCH_SECONDS = 0.1
 _NON_NEGATIVE = 2**62 - 1  # masking with it spares the checks for a negative index
 
 # `Learner.compile` and `Lockstep` fill these in.
@@ -187,7 +186,7 @@ class Lockstep:
             began = time.perf_counter()
             result = entry(arrays, self._stretch)
             if result == CONTINUES:
-                growth = _STRETCH_SECONDS / max(time.perf_counter() - began, 1e-6)
+                growth = STRETCH_SECONDS / max(time.perf_counter() - began, 1e-6)
                 self._stretch = int(self._stretch * min(growth, 16)) + 1
             if result == BAD_OBSERVATION or not np.isfinite(at.shown).all():
                 raise ValueError(fault_message(BAD_OBSERVATION, learner.layout.fault(at.shown), 0))

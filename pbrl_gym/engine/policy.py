@@ -9,7 +9,7 @@ import numpy as np
 
 from pbrl_gym.engine.learner import WARMING_UP, decide, is_valid, locate
 from pbrl_gym.engine.normalization import scaling, undo
-from pbrl_gym.engine.rule import Turn
+from pbrl_gym.engine.rule import Turn, first_best
 from pbrl_gym.engine.session import Session, fault_message, owned, random_state
 from pbrl_gym.engine.steps import BAD_ACTION, BAD_OBSERVATION, read_channel
 from pbrl_gym.grid import Grid
@@ -51,13 +51,7 @@ def _act(arrays: Any, mode: int, row: int) -> int:
             desk.scores[action] = 0
     else:
         values(memory, turn, state, desk.scores)
-    if mode == SCORE:
-        return state
-    chosen = 0
-    for action in range(1, len(desk.scores)):
-        if desk.scores[action] > desk.scores[chosen]:
-            chosen = action
-    return chosen
+    return state if mode == SCORE else first_best(desk.scores)
 
 
 def _act_on_all(

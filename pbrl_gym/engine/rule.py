@@ -109,6 +109,24 @@ def normal(turn: Turn) -> float:
 
 
 @kernel
+def highest(values: np.ndarray, start: int, stop: int) -> float:
+    """The largest of `values[start:stop]`."""
+    top = values[start]
+    for index in range(start + 1, stop):
+        top = values[index] if values[index] > top else top
+    return top
+
+
+@kernel
+def first_best(values: np.ndarray) -> int:
+    """The index of the largest of `values`, with ties going to the first."""
+    chosen = 0
+    for index in range(1, len(values)):
+        chosen = index if values[index] > values[chosen] else chosen
+    return chosen
+
+
+@kernel
 def best(turn: Turn, values: Any) -> int:
     """The index of the largest of `values`, with ties broken at random."""
     chosen, ties = 0, 1

@@ -14,6 +14,8 @@ from pbrl_gym.sources.base import samples_per_decision
 
 CHUNK = 32_768
 """The most steps between two returns from a loop."""
+STRETCH_SECONDS = 0.1
+"""Compiled code is deaf to Ctrl-C, so it must return this often."""
 
 
 def random_state(seed: int, purpose: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from pbrl_gym.agents.base import Agent
 from pbrl_gym.agents.cvqnn import airy, exact, fock, rules
 from pbrl_gym.agents.cvqnn.circuit import DARK, DISPLACEMENT, MIXER, SQUEEZING, Circuit, Memory
 from pbrl_gym.agents.cvqnn.library import import_tensorflow
+from pbrl_gym.agents.epsilon_greedy import epsilon_greedy_odds
 from pbrl_gym.agents.settings import Settings
 from pbrl_gym.engine import Rule
 from pbrl_gym.engine.steps import STATE
@@ -146,12 +147,10 @@ class CVQNN(Agent):
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
         epsilon = np.full((len(states), 1), float(self.settings.epsilon))
-        greedy = values == values.max(axis=1, keepdims=True)
-        if self.settings.rule == "paper":
-            greedy &= greedy.cumsum(axis=1) == 1
-        else:
+        published = self.settings.rule == "paper"
+        if not published:
             epsilon[self.memory.visits[0, states].sum(axis=1) < rules.SURVEY * self.n_actions] = 1
-        return (1 - epsilon) * greedy / greedy.sum(axis=1, keepdims=True) + epsilon / self.n_actions
+        return epsilon_greedy_odds(values, epsilon, ties_to_first=published)
 
     def learn(self, *args: Any, **kwargs: Any) -> Self:
         """As `Agent.learn`. On Strawberry Fields it ends by checking the last context's cutoff."""

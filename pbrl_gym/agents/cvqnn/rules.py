@@ -11,6 +11,7 @@ from pbrl_gym.agents.cvqnn import exact, fock
 from pbrl_gym.agents.cvqnn.circuit import DARK, LEARNED, Memory
 from pbrl_gym.compiling import fill
 from pbrl_gym.engine import Rule, Step, Turn, below, best, kernel, uniform
+from pbrl_gym.engine.rule import first_best
 
 AMPLITUDE = 0.5
 """The regression's first input on each mode. So little light needs only a low cutoff."""
@@ -74,10 +75,7 @@ def _choose_as_published(m: Memory, turn: Turn, state: int) -> int:
     if uniform(turn) < m.epsilon:
         return below(turn, len(weights))
     _weights(m, turn, state, weights)
-    chosen = 0
-    for arm in range(1, len(weights)):
-        chosen = arm if weights[arm] > weights[chosen] else chosen
-    return chosen
+    return first_best(weights)
 
 
 def _update_as_published(m: Memory, turn: Turn, step: Step) -> None:
