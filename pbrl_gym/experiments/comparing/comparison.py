@@ -25,7 +25,7 @@ def compare(
     env: Any,
     agents: Any = ("pbrl", "q", "ppo", "dqn", "a2c"),
     *,
-    steps: int = 50_000,
+    steps: int | None = None,
     seeds: int | Iterable[int] = 5,
     seed: int = 0,
     threshold: float | None = None,
@@ -33,6 +33,7 @@ def compare(
     episodes: int | None = None,
     max_steps: int | None = None,
     stop_when_solved: bool = False,
+    zoo_budget: bool | None = None,
     source: Any = None,
     env_kwargs: dict[str, Any] | None = None,
     n_jobs: int | None = None,
@@ -65,7 +66,7 @@ def compare(
     make = env_factory(env, env_kwargs)
     with closing(make()) as spare:
         protocol = make_protocol(
-            spare, steps, eval_every, episodes, threshold, max_steps, stop_when_solved
+            spare, steps, eval_every, episodes, threshold, max_steps, stop_when_solved, zoo_budget
         )
     list(spread(int, [], n_jobs))  # a bad n_jobs is the caller's error, not an agent's failure
     runs: list[Run] = []

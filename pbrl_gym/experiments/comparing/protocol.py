@@ -8,6 +8,7 @@ import gymnasium as gym
 
 from pbrl_gym import checks
 from pbrl_gym.agents.task import name_of
+from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.scoring.evaluation import MAX_EPISODES, episode_cap, private_randomness
 
 THRESHOLDS = {
@@ -19,8 +20,10 @@ THRESHOLDS = {
     "CliffWalking-v1": -13.0,
     "LunarLander-v3": 200.0,
 }
+DEFAULT_STEPS = 50_000
 DEFAULT_SCORINGS = 50
 MAX_SCORINGS = 100_000
+_LATE_SPACING = 20  # past the common budget, scorings are a twentieth of the steps apart
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Protocol:
         threshold_from: "user", "table" or "spec".
         stop_when_solved: Whether a run ends once it has solved the task.
         bandit: Whether an episode is one pull with `info["regret"]`, so that regret ranks agents.
+        zoo_budget: Whether an unsolved run with the Zoo's settings goes on to the Zoo's budget.
     """
 
     env: str
@@ -48,23 +52,43 @@ class Protocol:
     threshold_from: str | None
     stop_when_solved: bool
     bandit: bool
+    zoo_budget: bool = False
 
-    def next_scoring(self, steps: int) -> int:
+    def budget(self, run: Run) -> int:
+        """The steps that `run` may take while it has not solved the task."""
+        return max(self.steps, run.zoo_steps or 0) if self.zoo_budget else self.steps
+
+    def next_scoring(self, run: Run, steps: int) -> int:
         """The step count at which the scoring after `steps` is due."""
-        return min((steps // self.eval_every + 1) * self.eval_every, self.steps)
+        if steps < self.steps:
+            return min((steps // self.eval_every + 1) * self.eval_every, self.steps)
+        return min(steps + max(self.eval_every, steps // _LATE_SPACING), self.budget(run))
+
+    def is_over(self, run: Run, steps: int) -> bool:
+        """Whether `run` ends after its scoring at `steps`."""
+        if run.solved is None:
+            return steps >= self.budget(run)
+        return self.stop_when_solved or steps >= self.steps
+
+    def final_scoring(self, run: Run) -> Scoring:
+        """The scoring at the budget that all agents share, or the last of a shorter run."""
+        return next((each for each in run.scorings if each.steps >= self.steps), run.scorings[-1])
 
 
 def make_protocol(
     env: gym.Env[Any, Any],
-    steps: int,
+    steps: int | None = None,
     eval_every: int | None = None,
     episodes: int | None = None,
     threshold: float | None = None,
     max_steps: int | None = None,
     stop_when_solved: bool = False,
+    zoo_budget: bool | None = None,
 ) -> Protocol:
     """The protocol for `env`, a spare copy that takes one step here, with defaults filled in."""
-    steps = checks.count("steps", steps, 1, 2**53)
+    if zoo_budget is None:
+        zoo_budget = steps is None
+    steps = checks.count("steps", DEFAULT_STEPS if steps is None else steps, 1, 2**53)
     if eval_every is None:
         eval_every = math.ceil(steps / DEFAULT_SCORINGS)
     eval_every = min(checks.count("eval_every", eval_every, 1), steps)
@@ -78,8 +102,18 @@ def make_protocol(
     if stop_when_solved and (bandit or threshold is None):
         cause = "regret is compared over the whole budget" if bandit else "there is no threshold"
         raise ValueError(f"runs cannot stop when solved here: {cause}")
-    cap, stop = episode_cap(env, max_steps), bool(stop_when_solved)
-    return Protocol(name_of(env), steps, eval_every, episodes, cap, threshold, origin, stop, bandit)
+    return Protocol(
+        env=name_of(env),
+        steps=steps,
+        eval_every=eval_every,
+        episodes=episodes,
+        cap=episode_cap(env, max_steps),
+        threshold=threshold,
+        threshold_from=origin,
+        stop_when_solved=bool(stop_when_solved),
+        bandit=bandit,
+        zoo_budget=bool(zoo_budget) and threshold is not None,
+    )
 
 
 def _threshold(env: gym.Env[Any, Any], given: float | None) -> tuple[float | None, str | None]:

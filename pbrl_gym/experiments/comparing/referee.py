@@ -1,17 +1,21 @@
 """Keeping one run's clock and step count, and scoring it when the protocol says."""
 
 import math
-import time
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 
 from pbrl_gym.envs.bandits import Bandit
+from pbrl_gym.experiments.comparing.clock import training_clock
 from pbrl_gym.experiments.comparing.protocol import Protocol
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.env_factory import EnvFactory
 from pbrl_gym.experiments.scoring.evaluation import Evaluator
+
+
+class RunOver(BaseException):
+    """Leaves a `learn` that has no other way to be stopped, past any `except Exception`."""
 
 
 class Referee:
@@ -19,7 +23,7 @@ class Referee:
 
     def __init__(self, run: Run, protocol: Protocol, make: EnvFactory) -> None:
         self.run, self.protocol, self._make = run, protocol, make
-        self.due = protocol.next_scoring(0)
+        self.due = protocol.next_scoring(run, 0)
         """The step count at which to call `score` next."""
         self.over = False
         self.steps, self.regret = 0, 0.0
@@ -27,11 +31,12 @@ class Referee:
         self.before_step: Callable[[], None] = lambda: None
         self._envs: list[gym.Env[Any, Any]] = []
         self._evaluator: Evaluator | None = None
-        self._zero = time.process_time()
+        self._now, run.clock = training_clock()
+        self._zero = self._now()
 
     def new_env(self, metered: bool = True) -> gym.Env[Any, Any]:
         """An environment to train on. Metered, it counts steps and regret but has no twin."""
-        began = time.process_time()
+        began = self._now()
         env = self._make()
         if metered or (self.protocol.bandit and not isinstance(env.unwrapped, Bandit)):
             env = _Meter(env, self._note, lambda: self.before_step())
@@ -39,7 +44,7 @@ class Referee:
             env.reset(seed=self.run.seed + len(self._envs))
             env.action_space.seed(self.run.seed + len(self._envs))
         self._envs.append(env)
-        self._zero += time.process_time() - began
+        self._zero += self._now() - began
         return env
 
     def _note(self, info: dict[str, Any]) -> None:
@@ -49,7 +54,7 @@ class Referee:
 
     def score(self, model: Any, steps: int) -> None:
         """Stop the clock and score `model`, which has taken `steps`."""
-        began, protocol, run = time.process_time(), self.protocol, self.run
+        began, protocol, run = self._now(), self.protocol, self.run
         evaluate = self._evaluator = self._evaluator or Evaluator(self._make, protocol.cap)
         core, pull, regret = self._envs[0].unwrapped, None, self.regret
         if isinstance(core, Bandit):
@@ -73,9 +78,16 @@ class Referee:
         run.scorings.append(scoring)
         if second is not None and second >= needed:
             run.solved = scoring
-        self.due = protocol.next_scoring(steps)
-        self.over = steps >= protocol.steps or bool(run.solved and protocol.stop_when_solved)
-        self._zero += time.process_time() - began
+        self.due = protocol.next_scoring(run, steps)
+        self.over = protocol.is_over(run, steps)
+        self._zero += self._now() - began
+
+    def score_if_due(self, model: Any, steps: int) -> None:
+        """Call this just before a step. It raises `RunOver` in place of one that is not allowed."""
+        if steps >= self.due and not self.over:
+            self.score(model, steps)
+        if self.over:
+            raise RunOver
 
     def finish(self, model: Any, steps: int) -> None:
         """Score a model whose training has ended by itself before the run was over."""

@@ -34,6 +34,9 @@ class Run:
         solved: The first scoring that reached the threshold and was confirmed, or None.
         startup_seconds: CPU time of imports, compilation and the laser bank in this run's process.
         error: What ended the run early, if it failed.
+        zoo_steps: The budget that the Zoo's settings were tuned for, if the run has them.
+        clock: "cpu", or "wall" where the system's CPU clock is too coarse.
+        rollout: The steps that an on-policy algorithm collects for each update.
     """
 
     agent: str
@@ -44,6 +47,9 @@ class Run:
     solved: Scoring | None = None
     startup_seconds: float = 0.0
     error: str | None = None
+    zoo_steps: int | None = None
+    clock: str = "cpu"
+    rollout: int | None = None
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Run":

@@ -1,8 +1,8 @@
 """Training a Stable-Baselines3 algorithm as RL Baselines3 Zoo would, under a referee."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -11,14 +11,15 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3 import A2C
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecNormalize
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from pbrl_gym import checks
 from pbrl_gym.agents.task import name_of
 from pbrl_gym.experiments.comparing import zoo
-from pbrl_gym.experiments.comparing.referee import Referee
+from pbrl_gym.experiments.comparing.referee import Referee, RunOver
 from pbrl_gym.experiments.env_factory import EnvFactory
 from pbrl_gym.layout import walk
 
@@ -101,18 +102,39 @@ def build(kind: type, settings: dict[str, Any], referee: Referee) -> tuple[Any, 
     return model, total
 
 
-class _Scorer(BaseCallback):
-    def __init__(self, referee: Referee) -> None:
-        super().__init__()
-        self._referee = referee
+class _BeforeStep(VecEnvWrapper):
+    def __init__(self, venv: VecEnv, call: Callable[[], None]) -> None:
+        super().__init__(venv)
+        self._call = call
 
-    def _on_step(self) -> bool:
-        if self.num_timesteps >= self._referee.due:
-            self._referee.score(self.model, self.num_timesteps)
-        return not self._referee.over
+    def reset(self) -> VecEnvObs:
+        return self.venv.reset()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._call()
+        self.venv.step_async(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        return self.venv.step_wait()
 
 
 def train(model: Any, total: int, referee: Referee) -> None:
-    """One `learn` call: several would restart its schedules and round up to whole rollouts."""
-    model.learn(total, callback=_Scorer(referee))
+    """One `learn` call: several would restart its schedules and round up to whole rollouts.
+
+    A scoring waits until the next step is about to be taken. A callback would come too soon:
+    before the update that the last step has earned.
+    """
+    if isinstance(model, OnPolicyAlgorithm):
+        referee.run.rollout = model.n_steps * model.n_envs
+    env = model.env
+
+    def score_if_due() -> None:
+        paused, model.env = model.env, env  # the scorer reads the model's own wrappers
+        referee.score_if_due(model, model.num_timesteps)
+        model.env = paused
+
+    model.env = _BeforeStep(env, score_if_due)
+    with suppress(RunOver):
+        model.learn(total)
+    model.env = env
     referee.finish(model, model.num_timesteps)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -35,19 +35,32 @@ class Standing(NamedTuple):
     final_score: Estimate
     regret: Estimate | None
     total_cpu_seconds: float
-    """Of a whole run: the interquartile mean."""
+    """Up to the final score: the interquartile mean."""
     startup_seconds: float
     """The longest of any run, which is that of the first in its process."""
+
+
+def _spent(run: Run, protocol: Protocol) -> tuple[int, float]:
+    """The steps and seconds until the run solved the task or, if it did not, until it ended."""
+    if run.solved is not None:
+        return run.solved.steps, run.solved.cpu_seconds
+    if not run.scorings:
+        return protocol.steps, 0.0
+    last = run.scorings[-1]
+    steps = protocol.steps if run.error else min(last.steps, protocol.budget(run))
+    return steps, last.cpu_seconds
 
 
 def standing(runs: list[Run], protocol: Protocol) -> Standing:
     """The statistics of one agent's runs."""
     solved = [run.solved is not None for run in runs]
-    seconds = [run.scorings[-1].cpu_seconds if run.scorings else 0.0 for run in runs]
-    to_solve = [r.solved.cpu_seconds if r.solved else s for r, s in zip(runs, seconds, strict=True)]
+    steps, to_solve = zip(*(_spent(run, protocol) for run in runs), strict=True)
+    seconds = [protocol.final_scoring(run).cpu_seconds if run.scorings else 0.0 for run in runs]
 
     def final(field: str, worst: float) -> Estimate:
-        values = [worst if run.error else getattr(run.scorings[-1], field) for run in runs]
+        values = [
+            worst if run.error else getattr(protocol.final_scoring(run), field) for run in runs
+        ]
         return bootstrap(values, interquartile_mean)
 
     return Standing(
@@ -55,7 +68,7 @@ def standing(runs: list[Run], protocol: Protocol) -> Standing:
         seeds=len(runs),
         solved=sum(solved),
         failed=sum(run.error is not None for run in runs),
-        steps=cost([run.solved.steps if run.solved else protocol.steps for run in runs], solved),
+        steps=cost(steps, solved),
         cpu_seconds=cost(to_solve, solved),
         final_score=final("score", -math.inf),
         regret=final("regret", math.inf) if protocol.bandit else None,
@@ -155,11 +168,16 @@ class Comparison:
             notes.append("This task has no threshold: give one to see the cost of solving it.")
         if p.bandit:
             notes.append("Agents are ranked by their regret in training, an interquartile mean.")
-        end = "where each run stopped" if p.stop_when_solved else "at the end of training"
+        end = "where each run stopped" if p.stop_when_solved else f"at {p.steps:,} steps"
         notes.append(
             f"Final scores are interquartile means, {end}. Parentheses hold 95% bootstrap "
             "intervals. CPU time leaves out scoring and start-up."
         )
+        if any(run.clock == "wall" for run in self.runs):
+            notes.append(
+                "This system's CPU clock is too coarse, so times are elapsed ones: they hold only "
+                "if each run had a core to itself."
+            )
         if p.cap is not None:
             cut = sum(scoring.capped for run in self.runs for scoring in run.scorings)
             notes.append(f"Scored episodes are capped at {p.cap:,} steps, which cut {cut:,}.")
@@ -175,6 +193,7 @@ class Comparison:
                 p.stop_when_solved and all(run.solved for run in runs)
             ):
                 notes.append(f"{agent} ended its own training after {ended:,} steps.")
+            notes += _budget_notes(runs, p)
         return notes
 
     def __str__(self) -> str:
@@ -200,7 +219,7 @@ class Comparison:
             ("agent", "seed", *Scoring._fields),
             ((run.agent, run.seed, *each) for run in self.runs for each in run.scorings),
         )
-        rows = [_run_row(run) for run in self.runs]
+        rows = [_run_row(run, self.protocol) for run in self.runs]
         output.save_csv(folder / "runs.csv", list(rows[0]), [list(row.values()) for row in rows])
         sb3 = any("policy" in run.settings for run in self.runs) and find_spec("stable_baselines3")
         settings = {
@@ -213,13 +232,31 @@ class Comparison:
         output.save_figure(self.plot(), folder / "curves.png")
 
 
+def _budget_notes(runs: list[Run], protocol: Protocol) -> Iterator[str]:
+    """Where an SB3 algorithm's budget was too short to judge it by, or longer than the others'."""
+    first = runs[0]
+    if first.rollout and first.rollout > protocol.budget(first):
+        yield (f"{first.agent} is untrained: its first update comes after {first.rollout:,} steps.")
+    if protocol.threshold is None or not first.zoo_steps or first.zoo_steps <= protocol.steps:
+        return
+    unsolved = sum(run.solved is None and run.error is None for run in runs)
+    if any(run.scorings and run.scorings[-1] != protocol.final_scoring(run) for run in runs):
+        yield f"{first.agent} trained on while unsolved, up to the Zoo's {first.zoo_steps:,} steps."
+    elif unsolved:
+        yield (
+            f"{first.agent} is not shown to fail: {unsolved} of {len(runs)} seeds were stopped "
+            f"short of the Zoo's {first.zoo_steps:,} steps. --zoo-budget (zoo_budget=True) lets "
+            "them go on."
+        )
+
+
 def _text(text: str) -> str:
     """Users' text for a Markdown page, where it must not become markup."""
     return text.replace("<", r"\<").replace("[", r"\[")
 
 
-def _run_row(run: Run) -> dict[str, Any]:
-    last = run.scorings[-1] if run.scorings else None
+def _run_row(run: Run, protocol: Protocol) -> dict[str, Any]:
+    last = protocol.final_scoring(run) if run.scorings else None
     return {
         "agent": run.agent,
         "seed": run.seed,

@@ -4,7 +4,6 @@ import inspect
 import os
 import sys
 import threading
-import time
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
@@ -12,9 +11,10 @@ from typing import Any
 import cloudpickle
 
 from pbrl_gym.agents import Agent
+from pbrl_gym.experiments.comparing.clock import training_clock
 from pbrl_gym.experiments.comparing.entrants import Entrant
 from pbrl_gym.experiments.comparing.protocol import Protocol
-from pbrl_gym.experiments.comparing.referee import Referee
+from pbrl_gym.experiments.comparing.referee import Referee, RunOver
 from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.env_factory import EnvFactory
 from pbrl_gym.experiments.output import plain
@@ -24,10 +24,6 @@ from pbrl_gym.experiments.scoring.evaluation import private_randomness
 _REHEARSAL_STEPS = 100
 # The CPU clock and the global generators belong to the process, and a Dask worker has threads.
 _one_at_a_time = threading.Lock()
-
-
-class _RunOver(BaseException):
-    """Leaves a `learn` that has no other way to be stopped, past any `except Exception`."""
 
 
 class Parcel:
@@ -57,7 +53,7 @@ def trial(parcel: Parcel, protocol: Protocol, label: str, seed: int) -> Run:
     """Train and score one seed. A failure is written into the result, not raised."""
     run = Run(label, seed)
     with _one_at_a_time:
-        began = time.process_time()
+        began = training_clock().now()
         try:
             _run(*parcel.open(), protocol, run, began)
         except (Exception, SystemExit) as error:
@@ -79,7 +75,7 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
     kind = entrant.load()
 
     def start(stack: ExitStack, make: EnvFactory) -> Referee:
-        run.startup_seconds = time.process_time() - began
+        run.startup_seconds = training_clock().now() - began
         stack.enter_context(private_randomness(run.seed))
         return stack.enter_context(closing(Referee(run, protocol, make)))
 
@@ -95,6 +91,7 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
             make = partial(sb3_trial.adapted, make)
             settings, origin = sb3_trial.plan(kind, entrant.keywords, stack.enter_context(make()))
             run.agent, run.settings = entrant.label(origin), plain(settings)
+            run.zoo_steps = settings["n_timesteps"] if origin == "Zoo" else None
             sb3_trial.rehearse()
             referee = start(stack, make)
             sb3_trial.train(*sb3_trial.build(kind, settings, referee), referee)
@@ -144,14 +141,7 @@ def _train_in_stretches(model: Any, referee: Referee) -> None:
 
 def _train_at_once(model: Any, referee: Referee) -> None:
     """For a `learn` that may not be able to carry on: it is scored between two of its steps."""
-
-    def pause() -> None:
-        if referee.steps >= referee.due and not referee.over:
-            referee.score(model, referee.steps)
-        if referee.over:
-            raise _RunOver
-
-    referee.before_step = pause
-    with suppress(_RunOver):
+    referee.before_step = lambda: referee.score_if_due(model, referee.steps)
+    with suppress(RunOver):
         model.learn(referee.protocol.steps)
     referee.finish(model, referee.steps or referee.protocol.steps)
