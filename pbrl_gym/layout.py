@@ -78,6 +78,32 @@ def _range(space: Any) -> tuple[Any, Any]:
     )
 
 
+def _numbers(value: Any) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biufO":  # NumPy would parse text and drop imaginary parts
+        raise TypeError(f"an observation must hold real numbers, not {array.dtype}")
+    return array.astype(float, copy=False)
+
+
+def _leaf_writer(leaf: Leaf, column: np.ndarray) -> Callable[[Any], None]:
+    """Copies the leaf's part into `column`. A bare assignment would broadcast a wrong shape."""
+    shape, dtype = leaf.space.shape, leaf.space.dtype
+    target = column[leaf.rows].reshape(shape)
+    scalars = () if shape else (int, dtype.type)
+
+    def write(part: Any) -> None:
+        kind = type(part)
+        if kind is np.ndarray:
+            usual = part.shape == shape and part.dtype is dtype
+        else:
+            usual = kind in scalars
+        if not usual and (part := _numbers(part)).shape != shape:
+            raise ValueError(f"an observation has shape {part.shape} where its space has {shape}")
+        target[...] = part
+
+    return write
+
+
 class Layout:
     """An observation space as `dims` rows of state, then `channel` rows of entropy.
 
@@ -106,7 +132,6 @@ class Layout:
             for (path, leaf), size, end in zip(parts, sizes, ends, strict=True)
         ]
         self._tuples = list(_tuples(space))
-        self._shapes = [(path, leaf.shape) for path, leaf in parts]
         ranges = np.hstack([np.reshape(_range(leaf), (2, -1)) for _, leaf in parts]).astype(float)
         self.low, self.high = np.where(
             abs(ranges) >= _PLACEHOLDER, np.copysign(np.inf, ranges), ranges
@@ -125,35 +150,22 @@ class Layout:
         return np.ascontiguousarray(np.hstack([state, np.tile([[-1], [1], [0]], self.channel)]))
 
     def writer(self, column: np.ndarray) -> Callable[[Any], None]:
-        """A fast function that copies one observation into `column`, whatever its stride."""
-        targets = [(leaf.path, column[leaf.rows].reshape(leaf.space.shape)) for leaf in self.leaves]
-        if not targets[0][0]:
-            whole = targets[0][1]
+        """A fast function that copies one observation into `column`, whatever its stride.
 
-            def write_whole(observation: Any) -> None:
-                whole[...] = observation
-
-            return write_whole
+        It raises `ValueError`, `TypeError` or `LookupError` for anything but one observation.
+        """
+        writers = [(leaf.path, _leaf_writer(leaf, column)) for leaf in self.leaves]
+        if not writers[0][0]:
+            return writers[0][1]
 
         def write_parts(observation: Any) -> None:
-            for path, target in targets:
-                target[...] = pick(observation, path)
-
-        return write_parts
-
-    def is_single(self, observation: Any) -> bool:
-        """A quick test for one well-formed observation. What fails it goes through `columns`."""
-        try:
-            for path, shape in self._shapes:
-                part = pick(observation, path) if path else observation
-                if (() if type(part) is int else part.shape) != shape:
-                    return False
             for path, length in self._tuples:
                 if len(pick(observation, path)) != length:
-                    return False
-        except (AttributeError, LookupError, TypeError):
-            return False
-        return True
+                    raise ValueError(f"a Tuple observation must have {length} parts")
+            for path, write in writers:
+                write(pick(observation, path))
+
+        return write_parts
 
     def columns(self, observation: Any) -> tuple[np.ndarray, bool]:
         """One observation or a batch as a (rows, n) array, and whether it was a batch."""
@@ -163,7 +175,7 @@ class Layout:
                 "write `observation, info = env.reset()` and pass the observation alone"
             )
         try:
-            arrays = [np.asarray(pick(observation, leaf.path), float) for leaf in self.leaves]
+            arrays = [_numbers(pick(observation, leaf.path)) for leaf in self.leaves]
         except (LookupError, TypeError, ValueError) as error:
             raise ValueError(f"the observation does not fit {self.space}: {error!r}") from error
         batch = arrays[0].shape[:1] if arrays[0].shape != self.leaves[0].space.shape else ()

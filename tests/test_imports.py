@@ -6,8 +6,18 @@ import pytest
 
 from tests.toys import ROOT, python
 
-FOUNDATION = ["version", "checks", "files", "compiling", "layout", "grid"]
-ORDER = [*FOUNDATION, "sources", "wrappers", "envs", "engine", "agents", "experiments", "cli"]
+FOUNDATION = ["version", "checks", "files", "copying", "compiling", "layout", "grid"]
+ORDER = [
+    *FOUNDATION,
+    "sources",
+    "wrappers",
+    "envs",
+    "interop",
+    "engine",
+    "agents",
+    "experiments",
+    "cli",
+]
 FILES = [path.relative_to(ROOT) for path in sorted(ROOT.glob("pbrl_gym/**/*.py"))]
 
 

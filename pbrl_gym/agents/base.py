@@ -4,7 +4,8 @@ import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -15,16 +16,20 @@ from pbrl_gym import grid as grids
 from pbrl_gym.agents import model_file, saving, task, training
 from pbrl_gym.agents.callbacks import Callbacks, flatten
 from pbrl_gym.agents.logs import Logs
+from pbrl_gym.agents.origin import Origin, Record, Snapshot, verified
 from pbrl_gym.agents.settings import Settings, SignalSettings
+from pbrl_gym.agents.wrapper_statistics import Statistics, restore_normalizers, statistics_of
 from pbrl_gym.engine import Rule
 from pbrl_gym.engine.history import History
 from pbrl_gym.engine.learner import NO_GRID, Learner
-from pbrl_gym.engine.normalization import normalizer, undoable
+from pbrl_gym.engine.normalization import undoable
 from pbrl_gym.engine.policy import SAMPLE, SCORE, Policy
 from pbrl_gym.engine.session import Session
 from pbrl_gym.engine.single import SingleDriver
-from pbrl_gym.engine.steps import POSITION, STEPS
+from pbrl_gym.engine.steps import LENGTH, POSITION, RETURN, STEPS
 from pbrl_gym.engine.vector import VectorDriver
+from pbrl_gym.engine.vector_envs import GymnasiumVector, SB3Vector, Vector
+from pbrl_gym.interop import sb3
 from pbrl_gym.layout import Layout
 from pbrl_gym.sources import LaserChaos
 from pbrl_gym.sources.base import check_source, samples_per_decision
@@ -110,7 +115,7 @@ class Agent(ABC):
 
         This default counts 20,000 of the rule's own choices. Override it with the exact odds.
         """
-        policy = Policy(self._session, self._slots)
+        policy = Policy(self._session)
         drawn = (policy.evaluate(np.tile(row, (_ODDS_DRAWS, 1)), SAMPLE)[0] for row in rows)
         return (
             np.array([np.bincount(each, minlength=self.n_actions) for each in drawn]) / _ODDS_DRAWS
@@ -135,7 +140,10 @@ class Agent(ABC):
     def _set_spaces(self, observation_space: Any, action_space: Any) -> None:
         self.observation_space, self.action_space = observation_space, action_space
         self.layout = Layout(observation_space)
-        self.n_actions, self._first_action = int(action_space.n), np.int64(action_space.start)
+        self.n_actions = int(action_space.n)
+        self._actions = (int(action_space.start) + np.arange(self.n_actions)).astype(
+            action_space.dtype
+        )
 
     def _build(
         self,
@@ -165,17 +173,20 @@ class Agent(ABC):
         self.n_states = grids.size(grid) if rule.encode is None else 0
         """The cells of the grid, or 0 if the rule encodes observations itself."""
         checks.count("states times actions", self.n_states * self.n_actions, 0, MAX_CELLS)
-        self._slots, surveys = 1, bool(grid.survey[0, 0])
-        memory = self.make_memory(1, self._slots + 1)
+        surveys = bool(grid.survey[0, 0])
+        memory = self.make_memory(1, 2)
         learner = Learner(rule, memory, grid, self.layout, self.n_actions, surveys)
         self._session = Session(learner, source, self.seed)
-        self._policy = Policy(self._session, self._slots)
+        self._policy = Policy(self._session)
         self._logs = Logs()
         self._driver: Any = None
         self._vec_env: Any = None
-        self._in_learn, self._left = False, ""
+        self._left = ""
         self._saved_envs: list[dict[str, Any]] | None = None
-        self._origin: dict[str, Any] | None = None
+        self._origin: Record | Snapshot | None = None
+        self._saved_statistics: list[Statistics] = []
+        self._saved_altered_by: tuple[str, ...] = ()
+        self._undoes_under_wrappers = True
 
     def _choose_engine(self, env: Any, has_callback: bool) -> Any:
         interpreted = self._session.learner.rule.interpreted
@@ -184,39 +195,63 @@ class Agent(ABC):
         return twin
 
     def _attach(self, env: Any) -> None:
-        session = self._session
         self._choose_engine(env, False)
         # A later environment gets another seed, or it would replay the first one's episodes.
-        seed = self.seed if self.seed is None else self.seed + session.counts.item(POSITION)
-        self._driver = (SingleDriver if isinstance(env, gym.Env) else VectorDriver)(env, seed)
-        vars(self).update(env=env, _vec_env=None)
-        if self._driver.slots != self._slots:
-            self._slots = self._driver.slots
-            fresh = self.make_memory(1, self._slots + 1)
+        seed = self.seed if self.seed is None else self.seed + self._session.counts.item(POSITION)
+        undone = undoable(env, self._undoes_under_wrappers)
+        driver: SingleDriver | VectorDriver
+        if isinstance(env, gym.Env):
+            driver = SingleDriver(env, seed)
+        else:
+            vector: Vector = SB3Vector(env, undone) if sb3.is_vec_env(env) else GymnasiumVector(env)
+            driver = VectorDriver(vector, env.num_envs, self.action_space, seed)
+        statistics = self._saved_statistics
+        if self._driver is not None and self._has_trained():
+            statistics = self.wrapper_statistics()
+        restore_normalizers(statistics, env)
+        vars(self).update(env=env, _vec_env=None, _driver=driver, _saved_statistics=statistics)
+        self._fit_slots()
+        self._policy.normalizer = undone
+
+    def _fit_slots(self) -> None:
+        """Make room for the driver's environments. Each step leaves every index within bounds."""
+        session, slots = self._session, self._driver.slots
+        if slots != session.slots:
+            fresh = self.make_memory(1, max(slots, session.slots) + 1)
             scratch = {name: getattr(fresh, name) for name in session.learner.rule.scratch}
             session.learner.memory = self.memory._replace(**scratch)
-            session.make_room(self._slots)
+            session.make_room(slots)
             self._renew_policy()
-        self._policy.normalizer = undoable(env)
 
     def _renew_policy(self) -> None:
-        before, self._policy = self._policy, Policy(self._session, self._slots)
-        self._policy.normalizer = before.normalizer
+        policy = Policy(self._session)
+        policy.normalizer = self._policy.normalizer
+        self._policy = policy
 
-    def _require_idle(self, verb: str) -> None:
-        if self._in_learn:
-            raise ValueError(
-                f"{verb} cannot be called during learn: return False from the callback, and carry "
-                "on with learn(reset_num_timesteps=False)"
-            )
+    @contextmanager
+    def _idle(self, verb: str) -> Iterator[None]:
+        """Hold off other threads, and refuse `verb` from a callback or while one of them trains."""
+        with self._session.lock:
+            if self._session.training:
+                raise ValueError(
+                    f"{verb} is not possible during learn: return False from the callback, and "
+                    "carry on with learn(reset_num_timesteps=False)"
+                )
+            yield
+
+    @contextmanager
+    def _training(self) -> Iterator[None]:
+        began = False
+        try:
+            with self._idle("learn"):
+                began = self._session.training = True
+            yield
+        finally:
+            if began:
+                self._session.training = False
 
     def _check_env(self, env: Any) -> None:
-        ours = self.observation_space, self.action_space
-        for name, own, new in zip(
-            ("observation", "action"), ours, task.spaces_of(env), strict=True
-        ):
-            if own != new:
-                raise ValueError(f"the model's {name} space is {own}, and the environment's {new}")
+        task.require_spaces(self, env)
         if isinstance(self.settings, SignalSettings) and self.layout.channel:
             source = task.attribute(env, "entropy_source")
             if source is not None and source != self.settings.source:
@@ -227,19 +262,19 @@ class Agent(ABC):
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         """Train on `env` from now on. It must have the model's spaces."""
-        self._require_idle("set_env")
-        env = task.make_env(env)
-        self._check_env(env)
-        if env is not self.env and env is not self._vec_env:
-            self._attach(env)
-        elif force_reset:
-            self._driver.running = False
+        with self._idle("set_env"):
+            env = task.make_env(env)
+            self._check_env(env)
+            if env is not self.env and env is not self._vec_env:
+                self._attach(env)
+            elif force_reset:
+                self._driver.running = False
 
     def get_env(self) -> Any:
         """The environment: as a `VecEnv` where Stable-Baselines3 is installed."""
         if self._vec_env is None and self.env is not None:
             try:
-                from pbrl_gym.agents.sb3_view import as_vec_env
+                from pbrl_gym.interop.vec_env import as_vec_env
             except ImportError:
                 return self.env
             self._vec_env = as_vec_env(self.env)
@@ -247,7 +282,7 @@ class Agent(ABC):
 
     def get_vec_normalize_env(self) -> Any:
         """The `VecNormalize` wrapper of the environment, or None."""
-        return normalizer(self.env)
+        return sb3.normalizer(self.env)
 
     # Looking at a model.
 
@@ -273,12 +308,13 @@ class Agent(ABC):
 
     @num_timesteps.setter
     def num_timesteps(self, steps: int) -> None:
-        self._session.counts[STEPS] = checks.count("num_timesteps", steps, 0, 2**62)
+        with self._idle("setting num_timesteps"):
+            self._session.counts[STEPS] = checks.count("num_timesteps", steps, 0, 2**62)
 
     @property
     def n_envs(self) -> int:
         """The environments that step together."""
-        return self._slots
+        return self._session.slots
 
     @property
     def history(self) -> History:
@@ -287,9 +323,13 @@ class Agent(ABC):
 
     @property
     def ep_info_buffer(self) -> deque[dict[str, float]]:
-        """The last 100 episodes, as Stable-Baselines3 lists them."""
-        episodes = self.history.latest(100).tolist()
-        return deque({"r": total, "l": int(length)} for total, length in episodes)
+        """The last 100 episodes, as the environment's `Monitor` gave them if it has one."""
+        return self.history.summaries()
+
+    @property
+    def ep_success_buffer(self) -> deque[float]:
+        """`info["is_success"]` of the last 100 episodes that had it."""
+        return self.history.successes.copy()
 
     @property
     def signal_passes(self) -> float:
@@ -299,9 +339,34 @@ class Agent(ABC):
         return samples / source.period if source is not None and source.period else 0.0
 
     @property
-    def origin(self) -> dict[str, Any] | None:
-        """The `id` and `kwargs` that make the environment it trained on, if an id can."""
-        return self._origin if self.env is None else task.origin(self.env)
+    def origin(self) -> Origin | None:
+        """The `id` and `kwargs` that rebuild the environment it last trained on, if any do.
+
+        It makes that environment to check, and gives None if a parameter had been changed.
+        """
+        return verified(self.origin_record())
+
+    def origin_record(self) -> Record | None:
+        """What a model file holds of the origin, before it is checked."""
+        if self._session.training or (self._origin is None and not self._has_trained()):
+            return Snapshot(self.env).record() if isinstance(self.env, gym.Env) else None
+        return self._origin.record() if isinstance(self._origin, Snapshot) else self._origin
+
+    def _has_trained(self) -> bool:
+        return bool(self._session.counts[POSITION] or self._session.counts[STEPS])
+
+    def wrapper_statistics(self) -> list[Statistics]:
+        """What the wrappers of its environment have learned, or had when it was saved."""
+        return self._saved_statistics or ([] if self.env is None else statistics_of(self.env))
+
+    def altered_by(self) -> tuple[str, ...]:
+        """The `VecEnv` wrappers that changed its observations or actions, and kept their spaces."""
+        names = set(self._saved_altered_by)
+        if isinstance(self._driver, VectorDriver):
+            names.update(self._driver.vector.altered_by)
+        if self._policy.normalizer is None and sb3.normalizer(self.env) is not None:
+            names.add("VecNormalize")
+        return tuple(sorted(names))
 
     @property
     def label(self) -> str:
@@ -356,19 +421,42 @@ class Agent(ABC):
         every: dict[str, Any] = {"steps": max(1, math.ceil(steps / 20))}
         if log_interval not in ("auto", None):
             every = {"episodes": checks.count("log_interval", log_interval, 1)}
-        self._require_idle("learn")
         if self.env is None:
             raise ValueError("this model has no environment: pass env= to load, or call set_env")
-        session, listed = self._session, list(flatten(callback))
+        listed = list(flatten(callback))
+        with self._training():
+            self._learn(
+                steps,
+                listed,
+                every if log_interval else None,
+                tb_log_name,
+                reset_num_timesteps,
+                progress_bar,
+            )
+        return self
+
+    def _learn(
+        self,
+        steps: int,
+        listed: list[Any],
+        every: dict[str, Any] | None,
+        tb_log_name: str | None,
+        reset_num_timesteps: bool,
+        progress_bar: bool,
+    ) -> None:
+        session = self._session
         twin = self._choose_engine(self.env, bool(listed))
         name = tb_log_name or self.label.replace(" (rule=", "_").rstrip(")")
-        logs = self._logs.begin(self, name, reset_num_timesteps) and log_interval is not None
+        logs = self._logs.begin(self, name, reset_num_timesteps) and every is not None
         self._begin(reset_num_timesteps)
+        if steps:
+            self._saved_statistics, self._saved_altered_by = [], ()
         first, last = self.num_timesteps, self.num_timesteps + steps
         logged_at, bar, callbacks = first, None, None
 
         def pause(due: bool) -> None:
             nonlocal logged_at
+            self._join_monitor()
             if bar is not None:
                 bar.update(self.num_timesteps - first - bar.n)
             if due and logs and logged_at < self.num_timesteps:
@@ -376,24 +464,26 @@ class Agent(ABC):
                 self.dump_logs()
 
         with ExitStack() as cleanup:
-            self._in_learn = True
-            cleanup.callback(self._end)
+            cleanup.callback(self._end, session.counts.item(POSITION))
             if progress_bar:
                 from tqdm.auto import tqdm
 
                 bar = cleanup.enter_context(tqdm(total=steps, desc=self.label, unit="step"))
             if listed:
-                callbacks = Callbacks(self, listed, total_timesteps=last, tb_log_name=name)
+                callbacks = Callbacks(
+                    self, self._driver, listed, total_timesteps=last, tb_log_name=name
+                )
             watch = callbacks.step if callbacks else None
-            spacing = every if logs else {}
+            spacing = every if logs and every else {}
+            self._join_monitor()
             training.train(session, self._driver, twin, last, watch=watch, pause=pause, **spacing)
             pause(True)
             if callbacks:
                 callbacks.finish()
-        return self
 
     def _begin(self, restart: bool) -> None:
         driver = self._driver
+        self._fit_slots()
         if restart:
             self._session.restart()
             self.restart_schedules()
@@ -406,8 +496,21 @@ class Agent(ABC):
         if restart or self._left != task.whereabouts(self.env):
             driver.running = False
 
-    def _end(self) -> None:
-        self._in_learn, self._left = False, task.whereabouts(self.env)
+    def _join_monitor(self) -> None:
+        """Step the `Monitor` that `get_env` has put round the environment, as SB3 would."""
+        driver = self._driver
+        if isinstance(driver, SingleDriver) and self._vec_env is not None:
+            from pbrl_gym.interop.vec_env import join_episode
+
+            driver.env = self._vec_env.envs[0]
+            if driver.running and driver.env is not self.env:
+                episode = self._session.progress.episodes[:, 0]
+                join_episode(driver.env, int(episode[LENGTH]), episode[RETURN])
+
+    def _end(self, first_decision: int) -> None:
+        self._left = task.whereabouts(self.env)
+        if self._session.counts[POSITION] > first_decision:
+            self._origin = Snapshot(self.env) if isinstance(self.env, gym.Env) else None
 
     def predict(
         self,
@@ -420,11 +523,11 @@ class Agent(ABC):
 
         `deterministic` takes the greedy action. Predicting never changes what training does.
         """
-        return self._first_action + self._policy.act(observation, bool(deterministic)), None
+        return self._actions[self._policy.act(observation, bool(deterministic))], None
 
     def predict_original(self, observation: Any, deterministic: bool = False) -> tuple[Any, None]:
         """`predict` for observations that have not come through the model's `VecNormalize`."""
-        return self._first_action + self._policy.act(observation, bool(deterministic), False), None
+        return self._actions[self._policy.act(observation, bool(deterministic), False)], None
 
     def action_probabilities(self, observation: Any) -> np.ndarray:
         """The odds of each action under `predict`: (actions,), or (n, actions) for a batch."""
@@ -450,7 +553,7 @@ class Agent(ABC):
 
     def save(self, path: model_file.Target) -> None:
         """Write the model to one zip file, adding ".zip" to a path that lacks it."""
-        model_file.write(path, saving.contents(self))
+        model_file.write(path, saving.loadable_contents(self))
 
     @classmethod
     def load(
@@ -478,7 +581,9 @@ class Agent(ABC):
 
     def set_random_seed(self, seed: int | None = None) -> None:
         """Start the random streams and the signal that `seed` picks, and seed the environment."""
-        if seed is not None:
+        if seed is None:
+            return
+        with self._idle("set_random_seed"):
             vars(self)["seed"] = seed = checks.count("seed", seed, 0, _LAST_SEED)
             self._session.reseed(seed)
             self._session.counts[POSITION] = 0
@@ -506,4 +611,4 @@ class Agent(ABC):
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_vec_env": None, "_in_learn": False}
+        return vars(self) | {"_vec_env": None, "_origin": self.origin_record()}

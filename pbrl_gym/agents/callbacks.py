@@ -7,6 +7,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from pbrl_gym.agents import task
+from pbrl_gym.envs.vectors import slot_info, step_info
+
 ROLLOUT = 2048
 """Calls of `on_step` in each rollout, as in PPO. The agents themselves learn at every step."""
 
@@ -34,31 +37,24 @@ def _batch_of_one(observation: Any) -> Any:
     return np.array([observation])
 
 
-def split_infos(infos: dict[str, Any], slots: int) -> list[dict[str, Any]]:
-    """A Gymnasium vector environment's `infos` as SB3 has them: a dictionary for each slot."""
-    split: list[dict[str, Any]] = [{} for _ in range(slots)]
-    for key, values in infos.items():
-        if not (key.startswith("_") and key[1:] in infos):
-            values = split_infos(values, slots) if isinstance(values, dict) else values
-            for slot in np.flatnonzero(infos.get(f"_{key}", np.ones(slots))):
-                split[slot][key] = values[slot]
-    return split
-
-
 class Callbacks:
     """The callbacks of one `learn` call."""
 
-    def __init__(self, model: Any, callbacks: list[Any], **arguments: Any) -> None:
-        self._model = model
+    def __init__(self, model: Any, driver: Any, callbacks: list[Any], **arguments: Any) -> None:
+        self._model, self._driver = model, driver
         self._objects = [each for each in callbacks if hasattr(each, "on_step")]
         self._callbacks = [(each, hasattr(each, "on_step")) for each in callbacks]
         self._single = isinstance(model.env, gym.Env)
-        self._locals = {"self": model, "env": model.env, "n_steps": 0, **arguments}
+        env = model.get_env() if self._objects else model.env
+        self._locals = {"self": model, "env": env, "n_steps": 0, **arguments}
+        self._clocks = task.clocks(env if self._single else model.env)
         self._began = time.time()
         for each in self._objects:
             each.init_callback(model)
+        before = self._clocks()
         self._tell("on_training_start", self._locals, {})
         self._tell("on_rollout_start")
+        driver.running &= self._clocks() == before
 
     def _tell(self, event: str, *arguments: Any) -> None:
         for each in self._objects:
@@ -68,7 +64,7 @@ class Callbacks:
         self, observation: Any, action: Any, reward: Any, terminated: Any, truncated: Any, info: Any
     ) -> bool:
         """Report a step. False if any callback returned False."""
-        found = self._locals
+        found, before = self._locals, self._clocks()
         if found["n_steps"] == ROLLOUT:
             self._tell("on_rollout_end")
             self._tell("on_rollout_start")
@@ -82,9 +78,9 @@ class Callbacks:
             action, reward = np.array([action]), np.array([reward], float)
         else:
             dones = terminated | truncated
-            infos = split_infos(info, len(dones)) if isinstance(info, dict) else info
+            infos = [step_info(slot_info(info, slot)) for slot in range(len(dones))]
         ended = dones.nonzero()[0]
-        if len(ended):
+        if len(ended) and not self._driver.monitored:
             episodes = self._model.history.latest(len(ended)).tolist()
             for slot, (total, length) in zip(ended, episodes, strict=True):
                 summary = {"r": total, "l": int(length), "t": time.time() - self._began}
@@ -97,6 +93,7 @@ class Callbacks:
             result = each.on_step() if is_object else each(found, {})
             going &= result is not False and result is not np.False_
         found["n_steps"] += 1
+        self._driver.moved = self._clocks() != before
         return going
 
     def finish(self) -> None:

@@ -4,7 +4,10 @@ import sys
 import time
 from typing import Any
 
+import numpy as np
+
 from pbrl_gym import checks
+from pbrl_gym.interop import sb3
 
 
 class PlainLogger:
@@ -41,7 +44,7 @@ class Logs:
     def logger(self, verbose: int) -> Any:
         """The logger in use: SB3's if the program has loaded SB3."""
         if self.chosen is None and self._made is None:
-            module = sys.modules.get("stable_baselines3.common.logger")
+            module = sb3.loaded("logger")
             if module is None:
                 self._made = PlainLogger(verbose)
             else:
@@ -67,10 +70,11 @@ class Logs:
         logger, steps = self.logger(model.verbose), model.num_timesteps
         seconds = time.perf_counter() - self._began
         logger.record("train/agent", model.label, exclude="tensorboard")
-        if len(model.history):
-            mean_return, mean_length = model.history.latest(100).mean(axis=0).tolist()
-            logger.record("rollout/ep_rew_mean", mean_return)
-            logger.record("rollout/ep_len_mean", mean_length)
+        if episodes := model.ep_info_buffer:
+            logger.record("rollout/ep_rew_mean", float(np.mean([each["r"] for each in episodes])))
+            logger.record("rollout/ep_len_mean", float(np.mean([each["l"] for each in episodes])))
+        if successes := model.ep_success_buffer:
+            logger.record("rollout/success_rate", float(np.mean(successes)))
         logger.record("time/episodes", len(model.history), exclude="tensorboard")
         logger.record("time/fps", int((steps - self._first_step) / max(seconds, 1e-9)))
         logger.record("time/time_elapsed", int(seconds), exclude="tensorboard")

@@ -15,7 +15,7 @@ from gymnasium import spaces
 from pbrl_gym import checks, sources
 from pbrl_gym.files import PathLike, atomic
 
-FORMAT, VERSION = "pbrl-gym model", 1
+FORMAT, VERSION = "pbrl-gym model", 2
 MAX_BYTES = 4 * 2**30
 """The most that a model may take once unpacked."""
 _HEADER, _MAX_HEADER_BYTES = "model.json", 2**24

@@ -1,18 +1,38 @@
 """What of a model goes into its file, and building a model from that. Part of `Agent`'s inside."""
 
+import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents import task
+from pbrl_gym.agents.migrations import migrated
 from pbrl_gym.agents.model_file import blaming, copy_into
+from pbrl_gym.engine.session import Session
 from pbrl_gym.engine.steps import POSITION, STEPS
 from pbrl_gym.version import __version__
 
 _SHAPING = "rule", "bins", "bounds"
 _NOT_SETTINGS = "engine", "verbose", "tensorboard_log"
+
+
+def loadable_contents(model: Any) -> dict[str, Any]:
+    """A copy of `contents` from between two steps, which a new model has been seen to accept."""
+    with model.session.lock:
+        saved = contents(model)
+        if model.session.training:  # another thread may go on while this is written
+            saved |= copy.deepcopy({name: saved[name] for name in ("random", "grid", "memory")})
+    spare = copy.copy(model)
+    learner = replace(model.session.learner, memory=model.make_memory(1, 2))
+    vars(spare)["_session"] = Session(learner, None, 0)
+    try:
+        spare.unpack(saved["memory"])
+    except ValueError as error:
+        raise ValueError(f"the model was not saved, as it could not be loaded: {error}") from error
+    return saved
 
 
 def contents(model: Any) -> dict[str, Any]:
@@ -27,7 +47,14 @@ def contents(model: Any) -> dict[str, Any]:
         "seed": model.seed,
         "observation_space": model.observation_space,
         "action_space": model.action_space,
-        "environment": model.origin,
+        "environment": model.origin_record(),
+        "wrapper_statistics": model.wrapper_statistics(),
+        "altered_by": model.altered_by(),
+        "undoes_under_wrappers": model._undoes_under_wrappers,
+        "monitored": [
+            {"r": float(each["r"]), "l": int(each["l"])} for each in list(model.history.monitored)
+        ],
+        "successes": list(model.history.successes),
         "environment_states": states,
         "stream_seed": session.seed,
         "steps": model.num_timesteps,
@@ -45,6 +72,7 @@ def rebuilt(asked: type, saved: dict[str, Any], path: Any, keywords: dict[str, A
     options = {name: keywords.pop(name) for name in _NOT_SETTINGS if name in keywords}
     new_seed = keywords.pop("seed", None)
     with blaming(path):
+        saved = migrated(saved)
         kind = _class_named(asked, saved["agent"], path)
         model, seed = kind.__new__(kind), saved["seed"]
         model.env = None
@@ -94,5 +122,12 @@ def _restore(model: Any, saved: dict[str, Any]) -> None:
     if saved["normalization"] is not None:
         model._policy.normalizer = np.empty((2, model.layout.dims + model.layout.channel))
         copy_into(model._policy.normalizer, saved["normalization"], "normalization")
+    session.history.monitored.extend(
+        {"r": float(e["r"]), "l": int(e["l"])} for e in saved["monitored"]
+    )
+    session.history.successes.extend(map(float, saved["successes"]))
+    model._saved_statistics = list(saved["wrapper_statistics"])
+    model._saved_altered_by = tuple(map(str, saved["altered_by"]))
+    model._undoes_under_wrappers = bool(saved["undoes_under_wrappers"])
     model.unpack(saved["memory"])
     model._saved_envs, model._origin = saved["environment_states"], saved["environment"]

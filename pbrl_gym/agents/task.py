@@ -1,21 +1,24 @@
 """What an agent needs to know about the environment it is given."""
 
-import math
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 
 from pbrl_gym import checks
-from pbrl_gym.engine.normalization import is_sb3
 from pbrl_gym.engine.twins import layers
+from pbrl_gym.interop.sb3 import is_vec_env
 
 MAX_ACTIONS = 65_536
-_MOST_ITEMS = 100_000
+
+
+def is_env(env: object) -> bool:
+    """Whether `env` is an environment, or a vector of them of either library."""
+    return isinstance(env, gym.Env | VectorEnv) or is_vec_env(env)
 
 
 def make_env(env: Any, **kwargs: Any) -> Any:
@@ -28,7 +31,7 @@ def make_env(env: Any, **kwargs: Any) -> Any:
             raise ValueError(
                 f"cannot make the environment {env!r}{hint}: {type(error).__name__}: {error}"
             ) from error
-    if not (isinstance(env, gym.Env | VectorEnv) or is_sb3(env)):
+    if not is_env(env):
         raise TypeError(
             "env must be a Gymnasium environment, its id, a Gymnasium vector environment or an "
             f"SB3 VecEnv, not {env!r:.80}"
@@ -51,10 +54,19 @@ def spaces_of(env: Any) -> tuple[Any, Any]:
     return observations, actions
 
 
+def require_spaces(model: Any, env: Any) -> None:
+    """Refuse an environment whose spaces are not the model's."""
+    prefix = "single_" if isinstance(env, VectorEnv) else ""
+    for name in ("observation", "action"):
+        own, given = getattr(model, f"{name}_space"), getattr(env, f"{prefix}{name}_space")
+        if own != given:
+            raise ValueError(f"the model's {name} space is {own}, and the environment's {given}")
+
+
 def attribute(env: Any, name: str) -> Any:
     """An attribute of the environment (the first, in a vector) or a wrapper of it, or None."""
     with suppress(AttributeError):
-        if is_sb3(env):
+        if is_vec_env(env):
             return env.get_attr(name, 0)[0] if env.has_attr(name) else None
         if isinstance(env, VectorEnv):
             # Asking a worker for an attribute it lacks would shut that worker down.
@@ -95,12 +107,21 @@ def saved_state(env: gym.Env[Any, Any]) -> dict[str, Any]:
     }
 
 
+def clocks(env: Any) -> Callable[[], list[int]]:
+    """A quick function that reads the first environment's timers and monitors."""
+    counters = [
+        (vars(layer), name)
+        for first in members(env)[:1]
+        for layer in layers(first)
+        for name in ("_elapsed_steps", "total_steps")
+        if isinstance(vars(layer).get(name, ()), int | None)
+    ]
+    return lambda: [attributes[name] for attributes, name in counters]
+
+
 def whereabouts(env: Any) -> str:
     """Text that changes whenever the environment is reset or stepped, as far as can be seen."""
-    return "".join(
-        f"{saved_state(first)}{[vars(layer).get('_elapsed_steps') for layer in layers(first)]}"
-        for first in members(env)[:1]
-    )
+    return f"{[saved_state(first) for first in members(env)[:1]]}{clocks(env)()}"
 
 
 def restore_state(env: gym.Env[Any, Any], state: dict[str, Any]) -> None:
@@ -120,27 +141,3 @@ def restore_state(env: gym.Env[Any, Any], state: dict[str, Any]) -> None:
 
 def _counting(env: gym.Env[Any, Any]) -> list[Any]:
     return [layer for layer in layers(env) if hasattr(type(layer), "saved_counters")]
-
-
-def origin(env: Any) -> dict[str, Any] | None:
-    """The id and plain keywords that make `env` again, or None if they would make another."""
-    spec = env.spec if isinstance(env, gym.Env) else None
-    registered = gym.registry.get(spec.id) if spec is not None else None
-    if spec is None or registered is None:
-        return None
-    if spec.additional_wrappers != registered.additional_wrappers:
-        return None
-    kwargs = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
-    kwargs["max_episode_steps"] = spec.max_episode_steps
-    return {"id": spec.id, "kwargs": kwargs} if _items(kwargs) <= _MOST_ITEMS else None
-
-
-def _items(value: Any) -> float:
-    """How many numbers and texts `value` holds, or infinity if a model file cannot hold it."""
-    if isinstance(value, dict | list | tuple):
-        return sum(map(_items, value.items() if isinstance(value, dict) else value))
-    if isinstance(value, np.ndarray | np.generic):
-        return value.size if value.dtype.kind in "biuf" else math.inf
-    if isinstance(value, str):
-        return 1 + len(value) / 100
-    return 1 if value is None or isinstance(value, int | float) else math.inf

@@ -51,11 +51,13 @@ def train(
     while going and counts[STEPS] < last_step:
         count = int(min(session.stretch, min(last_step, due_step) - counts[STEPS]))
         ends = int(min(due_episode - len(session.history), 2 * CHUNK + driver.slots))
-        began = time.perf_counter()
+        began, finished = time.perf_counter(), len(session.history)
         if stack is None:
             going = driver.run_python(session, count, ends, watch)
         else:
             driver.run_twin(session, stack, count, ends)
+        if len(session.history) > finished and (stack is not None or not driver.monitored):
+            session.history.monitored.clear()  # those were another environment's
         rate = count / max(time.perf_counter() - began, 1e-6)
         session.stretch = int(min(max(16, rate * STRETCH_SECONDS), 16 * count + 128, CHUNK))
         due = len(session.history) >= due_episode or counts[STEPS] >= due_step

@@ -28,18 +28,25 @@ def command(
     import gymnasium as gym
 
     from pbrl_gym.agents import Agent
+    from pbrl_gym.agents.origin import differences
     from pbrl_gym.agents.task import make_env
     from pbrl_gym.experiments.scoring.evaluation import evaluate
 
     model = Agent.load(path)
-    origin = model.origin or {"id": None}
+    record = model.origin_record()
     if env is None:
         # Only a registered id: `module:Id` would let a file import a module.
-        if origin["id"] not in gym.registry:
+        if record is None or record["id"] not in gym.registry:
             raise ValueError(f"{path} did not train on a stock environment: give ENV after it")
-        env = origin["id"]
-    if env.rpartition(":")[2] == origin["id"]:
-        env_kwargs = origin["kwargs"] | env_kwargs
+        env = record["id"]
+        with make_env(env, **record["kwargs"]) as rebuilt:
+            if changed := differences(record, rebuilt):
+                raise ValueError(
+                    f"{path} trained on a {env} with other {', '.join(changed)}, which its id does "
+                    "not rebuild: give ENV after it, or call evaluate(model, env) in Python"
+                )
+    if record is not None and env.rpartition(":")[2] == record["id"]:
+        env_kwargs = record["kwargs"] | env_kwargs
     model.set_env(make_env(env, **env_kwargs))
     score = evaluate(
         model,

@@ -1,8 +1,14 @@
 """The return and length of each finished episode."""
 
 from array import array
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+
+WINDOW = 100
+"""The latest episodes that logs average over."""
 
 
 class History:
@@ -10,6 +16,27 @@ class History:
 
     def __init__(self) -> None:
         self._entries = array("d")
+        self.monitored: deque[dict[str, Any]] = deque(maxlen=WINDOW)
+        """What the environment's own monitor, if it has one, said of the latest episodes."""
+        self.successes: deque[float] = deque(maxlen=WINDOW)
+        """`info["is_success"]` of the latest episodes that had it."""
+
+    def note(self, info: Mapping[str, Any]) -> bool:
+        """Take in the info of an episode's last step. Whether a monitor wrote to it."""
+        if (success := info.get("is_success")) is not None:
+            self.successes.append(float(success))
+        episode = info.get("episode")
+        if not (isinstance(episode, Mapping) and "r" in episode and "l" in episode):
+            return False
+        self.monitored.append(dict(episode))
+        return True
+
+    def summaries(self) -> deque[dict[str, Any]]:
+        """The latest episodes' returns ("r") and lengths ("l"): a monitor's, where there is one."""
+        if self.monitored:
+            return self.monitored.copy()
+        episodes = self.latest(WINDOW).tolist()
+        return deque(({"r": total, "l": int(length)} for total, length in episodes), WINDOW)
 
     def extend(self, entries: np.ndarray) -> None:
         """Add an (episodes, 2) float64 array of returns and lengths."""
@@ -22,12 +49,12 @@ class History:
     @property
     def returns(self) -> np.ndarray:
         """The sum of each episode's rewards."""
-        return np.frombuffer(self._entries)[0::2].copy()
+        return self.latest(len(self))[:, 0].copy()
 
     @property
     def lengths(self) -> np.ndarray:
         """The steps in each episode."""
-        return np.frombuffer(self._entries)[1::2].astype(np.int64)
+        return self.latest(len(self))[:, 1].astype(np.int64)
 
     def __len__(self) -> int:
         return len(self._entries) // 2

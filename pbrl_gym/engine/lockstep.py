@@ -14,7 +14,15 @@ from pbrl_gym.engine.learner import Learner, absorb, decide, is_valid, locate
 from pbrl_gym.engine.rule import Step, Turn
 from pbrl_gym.engine.session import STRETCH_SECONDS, fault_message
 from pbrl_gym.engine.shapes import aligned, pinned, short_axes
-from pbrl_gym.engine.steps import BAD_ACTION, BAD_OBSERVATION, CONTINUES, ENDED, LONG_EPISODE
+from pbrl_gym.engine.steps import (
+    BAD_ACTION,
+    BAD_OBSERVATION,
+    BAD_REWARD,
+    CONTINUES,
+    ENDED,
+    LONG_EPISODE,
+    MAX_REWARD,
+)
 from pbrl_gym.engine.tally import Tally, record
 from pbrl_gym.engine.twins import Stack
 from pbrl_gym.engine.twins.bandit import Bandit
@@ -124,18 +132,20 @@ def _run(arrays: Any, steps: int) -> int:
             if not (APART and whole[OVER, lane]):
                 _learn(memory, at, lane, not APART)
         over = ended > 0
-        if over and not _close_episodes(memory, world, at, tally):
-            return BAD_OBSERVATION
+        if over and (result := _close_episodes(memory, world, at, tally)) != CONTINUES:
+            return result
         for lane in range(LANES):
             whole[STATE, lane] = whole[NEXT_STATE, lane]
     return CONTINUES
 
 
-def _close_episodes(memory: Any, world: Any, at: Lanes, tally: Tally) -> bool:
+def _close_episodes(memory: Any, world: Any, at: Lanes, tally: Tally) -> int:
     for lane in range(LANES):
         if at.whole[OVER, lane]:
             if not is_valid(at.limits, at.shown, lane):
-                return False
+                return BAD_OBSERVATION
+            if not abs(at.real[RETURN, lane]) <= MAX_REWARD * at.whole[LENGTH, lane]:
+                return BAD_REWARD
             if APART:
                 _learn(memory, at, lane, True)
             regret = 0.0
@@ -144,7 +154,7 @@ def _close_episodes(memory: Any, world: Any, at: Lanes, tally: Tally) -> bool:
             length, failed = at.whole[LENGTH, lane], at.whole[TERMINATED, lane]
             action = at.whole[ACTION, lane]
             record(tally, lane, at.real[RETURN, lane], length, failed, regret, action)
-    return True
+    return CONTINUES
 
 
 class Lockstep:
@@ -191,7 +201,7 @@ class Lockstep:
             if result == BAD_OBSERVATION or not np.isfinite(at.shown).all():
                 raise ValueError(fault_message(BAD_OBSERVATION, learner.layout.fault(at.shown), 0))
         if result != ENDED:
-            raise ValueError(fault_message(result, "", 0))
+            raise ValueError(fault_message(result, "", np.abs(at.real[RETURN]).max()))
 
     def _compile(self, arrays: Any) -> Callable[..., int]:
         bandit = isinstance(self._stack.twin, Bandit)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,12 +74,13 @@ def _act_on_all(
 class Policy:
     """Answers for observations from a session's tables."""
 
-    def __init__(self, session: Session, slots: int) -> None:
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._learner = learner = session.learner
         self._layout = learner.layout
         limits = self._layout.limits()
         self._desk = _Desk(
-            np.zeros((limits.shape[1], slots + 1)),
+            np.zeros((limits.shape[1], session.slots + 1)),
             limits,
             np.zeros((_BLOCK, session.width), np.int16),
             random_state(session.seed, 1),
@@ -90,7 +90,6 @@ class Policy:
             session.stream.source, session.seed + _PREDICTION_SEEDS, session.width
         )
         self._blocks, self._row = 0, _BLOCK
-        self._turn = Lock()  # threads share one slot
         self.normalizer: Any = None
         """The `VecNormalize` that observations come through, or its saved `scaling`."""
         no_rows = np.zeros((0, len(limits[0])))
@@ -116,10 +115,14 @@ class Policy:
 
     def act(self, observation: Any, greedy: bool, normalised: bool = True) -> Any:
         """The index of an action, or an array of them for a batch."""
-        if self.normalizer is None and self._layout.is_single(observation):
-            with self._turn:
-                self._write(observation)
-                action = self._run(greedy, 0 if greedy else self._take_rows(1), *self._unused)
+        if self.normalizer is None or not normalised:
+            with self._session.lock:  # threads share one slot, and training may be under way
+                try:
+                    self._write(observation)
+                except (LookupError, TypeError, ValueError):
+                    action = BAD_OBSERVATION  # a batch, or a fault that `rows` will name
+                else:
+                    action = self._run(greedy, 0 if greedy else self._take_rows(1), *self._unused)
             if action >= 0:
                 return action
         rows, batch = self.rows(observation, normalised)
@@ -146,7 +149,7 @@ class Policy:
         scores = np.empty((len(rows), self._learner.actions if mode == SCORE else 0))
         for start in range(0, len(rows), _BLOCK):
             part = slice(start, start + _BLOCK)
-            with self._turn:
+            with self._session.lock:
                 row = self._take_rows(len(out[part])) if mode == SAMPLE else 0
                 result = self._run(mode, row, rows[part], out[part], scores[part])
             if result < WARMING_UP:
@@ -155,8 +158,8 @@ class Policy:
         return out, scores
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: part for k, part in vars(self).items() if k not in ("_run", "_write", "_turn")}
+        return {k: part for k, part in vars(self).items() if k not in ("_run", "_write")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _turn=Lock(), _desk=owned(state["_desk"]))
+        vars(self).update(state, _desk=owned(state["_desk"]))
         self._unused = tuple(map(np.array, self._unused))

@@ -1,6 +1,5 @@
 """One training step, and the compiled loop around it. Both engines run `_tick`."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +10,17 @@ from pbrl_gym.engine.twins.base import observe
 from pbrl_gym.grid import Grid
 from pbrl_gym.sources.base import HIGHEST
 
-# What the environment has just done.
-IDLE, STARTED, STEPPED = range(3)
+MAX_REWARD = 1e120
+"""Rules sum the squares of rewards, and the sums must stay finite."""
+
+# What the environment has just done. SKIPPED is a last step that is counted, but not learned from.
+IDLE, STARTED, STEPPED, SKIPPED = range(4)
 # What a tick gives when it does not give an action.
 CONTINUES, ENDED, BAD_OBSERVATION, BAD_REWARD, LONG_EPISODE, BAD_ACTION = range(-1, -7, -1)
 # Entries of `Progress.counts`.
 STEPS, POSITION, FIRST_ROW, LOGGED, ACTIONS = range(5)
 # Rows of `Progress.episodes`.
-STATE, ACTION, LENGTH, RETURN, LAST_STATE = range(5)
+STATE, ACTION, LENGTH, RETURN, LAST_STATE, REWARD = range(6)
 
 # `Learner.compile` and the twin fill these in.
 Memory: Any = None
@@ -34,7 +36,7 @@ class Progress(NamedTuple):
     counts: np.ndarray
     """Steps; decisions made so far; the one that `signal` starts at; episodes in `log`; actions."""
     episodes: np.ndarray
-    """(5, slots): each episode's state, last action, length, return and state last acted in."""
+    """(6, slots): each episode's state, action, length, return, state acted in, and last reward."""
     log: np.ndarray
     """(episodes, 2): the return and length of those finished since the last flush."""
     observations: np.ndarray
@@ -53,8 +55,9 @@ def _tick(
     if event != IDLE:
         if not is_valid(at.limits, at.observations, slot):
             return BAD_OBSERVATION
-        reward, terminated, truncated = outcome
-        if event == STEPPED and not math.isfinite(reward):
+        reward, paid, terminated, truncated = outcome
+        episodes[REWARD, slot] = paid if abs(reward) <= MAX_REWARD else reward
+        if event != STARTED and not abs(episodes[REWARD, slot]) <= MAX_REWARD:
             return BAD_REWARD
         if event == STEPPED and ONE_STEP and not (terminated or truncated):
             return LONG_EPISODE
@@ -64,10 +67,11 @@ def _tick(
             episodes[LENGTH, slot] = episodes[RETURN, slot] = 0
         else:
             action, t = int(episodes[ACTION, slot]), int(episodes[LENGTH, slot])
-            absorb(memory, turn, Step(before, action, reward, state, terminated, truncated, t))
+            if event == STEPPED:
+                absorb(memory, turn, Step(before, action, reward, state, terminated, truncated, t))
             counts[STEPS] += 1
             episodes[LENGTH, slot] += 1
-            episodes[RETURN, slot] += reward
+            episodes[RETURN, slot] += paid
             if terminated or truncated:
                 at.log[counts[LOGGED], 0] = episodes[RETURN, slot]
                 at.log[counts[LOGGED], 1] = episodes[LENGTH, slot]
@@ -99,21 +103,27 @@ def _python_tick(arrays: Any, slot: int, event: int, outcome: Any, act: bool) ->
 
 
 def tick(
-    arrays: Any, event: int, reward: float, terminated: bool, truncated: bool, act: bool
+    arrays: Any,
+    event: int,
+    reward: float,
+    paid: float,
+    terminated: bool,
+    truncated: bool,
+    act: bool,
 ) -> int:
-    """The Python loop's one call for each step."""
-    return _python_tick(arrays, 0, event, (reward, terminated, truncated), act)
+    """The Python loop's one call for each step. `reward` is learned from, and `paid` is summed."""
+    return _python_tick(arrays, 0, event, (reward, paid, terminated, truncated), act)
 
 
 def tick_all(arrays: Any, board: np.ndarray, act: bool) -> int:
     """A tick for each slot of a vector environment; gives the first slot at fault, or -1.
 
     The rows of `board` are each slot's event (negative to skip it), reward, termination and
-    truncation, and then the tick's result.
+    truncation, the tick's result, and what was paid.
     """
     for slot in range(board.shape[1]):
         if board[0, slot] >= 0:
-            outcome = board[1, slot], board[2, slot] != 0, board[3, slot] != 0
+            outcome = board[1, slot], board[5, slot], board[2, slot] != 0, board[3, slot] != 0
             board[4, slot] = _python_tick(arrays, slot, int(board[0, slot]), outcome, act)
             if board[4, slot] < ENDED:
                 return slot
@@ -131,7 +141,7 @@ def run_twin(
     memory, grid, at = Memory(*arrays[0]), Grid(*arrays[1]), Progress(*arrays[2])
     world, view, shown = World(*stage[0]), Grid(*stage[1]), at.observations
     raw = stage[2] if DISCRETIZED else shown
-    event, outcome = STARTED if started else IDLE, (0.0, False, False)
+    event, outcome = STARTED if started else IDLE, (0.0, 0.0, False, False)
     while True:
         result = _tick(memory, grid, at, 0, event, outcome, steps > 0)
         if result == ENDED and steps > 0 and at.counts[LOGGED] < episodes:
@@ -148,4 +158,4 @@ def run_twin(
             steps -= 1
             clock[1] += 1
             clock[2] = result
-            event, outcome = STEPPED, (reward, terminated, clock[1] >= clock[0])
+            event, outcome = STEPPED, (reward, reward, terminated, clock[1] >= clock[0])

@@ -10,6 +10,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from pbrl_gym.agents.task import make_env
+from pbrl_gym.copying import copy_attributes
 
 EnvFactory = Callable[[], gym.Env[Any, Any]]
 
@@ -58,10 +59,7 @@ def _copy(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
         ) from error
     if isinstance(made.unwrapped, gym.utils.EzPickle):
         # These are rebuilt from their arguments, which would lose a parameter set afterwards.
-        kept = bool | int | float | str | EnvSpec
-        vars(made.unwrapped).update(
-            {name: value for name, value in vars(env.unwrapped).items() if isinstance(value, kept)}
-        )
+        copy_attributes(env.unwrapped, made.unwrapped, {})
     if made.unwrapped.render_mode == "human":  # or each copy would open a window
         made.unwrapped.render_mode = None
     return made

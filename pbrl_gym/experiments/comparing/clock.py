@@ -23,14 +23,15 @@ def training_clock() -> Clock:
     Windows counts CPU time in ticks of 15.6 ms and reports a resolution of 100 ns, so the tick is
     measured. A run keeps to one thread, so on an idle core the two clocks agree.
     """
-    if min(_tick() for _ in range(3)) <= _COARSEST_TICK:
-        return Clock(time.process_time, "cpu")
-    return Clock(time.perf_counter, "wall")
+    ticks = filter(None, (_tick() for _ in range(3)))
+    if min(ticks, default=0) > _COARSEST_TICK:
+        return Clock(time.perf_counter, "wall")
+    return Clock(lambda: time.process_time(), "cpu")
 
 
-def _tick() -> float:
+def _tick() -> float | None:
     before, deadline = time.process_time(), time.perf_counter() + _PATIENCE
     while time.perf_counter() < deadline:
         if (now := time.process_time()) != before:
             return now - before
-    return _PATIENCE
+    return None

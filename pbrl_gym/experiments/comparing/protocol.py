@@ -9,7 +9,8 @@ import gymnasium as gym
 from pbrl_gym import checks
 from pbrl_gym.agents.task import name_of
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
-from pbrl_gym.experiments.scoring.evaluation import MAX_EPISODES, episode_cap, private_randomness
+from pbrl_gym.experiments.randomness import private_randomness
+from pbrl_gym.experiments.scoring.evaluation import MAX_EPISODES, episode_cap
 
 THRESHOLDS = {
     "CartPole-v1": 475.0,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ from pbrl_gym.experiments.comparing.clock import training_clock
 from pbrl_gym.experiments.comparing.protocol import Protocol
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.randomness import reseed_generators
 from pbrl_gym.experiments.scoring.evaluation import Evaluator
 
 
@@ -37,7 +39,7 @@ class Referee:
     def new_env(self, metered: bool = True) -> gym.Env[Any, Any]:
         """An environment to train on. Metered, it counts steps and regret but has no twin."""
         began = self._now()
-        env = self._make()
+        env = self._own_env(1 + len(self._envs))
         if metered or (self.protocol.bandit and not isinstance(env.unwrapped, Bandit)):
             env = _Meter(env, self._note, lambda: self.before_step())
             # For a class that takes no seed, or does not pass it on.
@@ -45,6 +47,11 @@ class Referee:
             env.action_space.seed(self.run.seed + len(self._envs))
         self._envs.append(env)
         self._zero += self._now() - began
+        return env
+
+    def _own_env(self, number: int) -> gym.Env[Any, Any]:
+        env = self._make()
+        reseed_generators(env, self.run.seed, number)
         return env
 
     def _note(self, info: dict[str, Any]) -> None:
@@ -55,17 +62,20 @@ class Referee:
     def score(self, model: Any, steps: int) -> None:
         """Stop the clock and score `model`, which has taken `steps`."""
         began, protocol, run = self._now(), self.protocol, self.run
-        evaluate = self._evaluator = self._evaluator or Evaluator(self._make, protocol.cap)
+        self._evaluator = self._evaluator or Evaluator(partial(self._own_env, 0), protocol.cap)
         core, pull, regret = self._envs[0].unwrapped, None, self.regret
         if isinstance(core, Bandit):
             pull = max(core.start_pull, core.pulls - 1)
             regret = regret if isinstance(self._envs[0], _Meter) else core.total_regret
         # Every scoring has episodes of its own, and they are the same for every agent.
         seed = (run.seed << 32) + 2 * len(run.scorings)
-        first, second = evaluate(model, protocol.episodes, seed, pull=pull), None
+        evaluate = partial(
+            self._evaluator, model, protocol.episodes, pull=pull, trained_on=self._envs[0]
+        )
+        first, second = evaluate(seed), None
         needed = math.inf if protocol.threshold is None or run.solved else protocol.threshold
         if first.mean >= needed:
-            second = evaluate(model, protocol.episodes, seed + 1, pull=pull).mean
+            second = evaluate(seed + 1).mean
         scoring = Scoring(
             steps=int(steps),
             cpu_seconds=began - self._zero,

@@ -18,8 +18,9 @@ from pbrl_gym.experiments.comparing.referee import Referee, RunOver
 from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.env_factory import EnvFactory
 from pbrl_gym.experiments.output import plain
+from pbrl_gym.experiments.randomness import private_randomness
 from pbrl_gym.experiments.scoring.actor import accepts
-from pbrl_gym.experiments.scoring.evaluation import private_randomness
+from pbrl_gym.interop.sb3 import is_algorithm, is_algorithm_class
 
 _REHEARSAL_STEPS = 100
 # The CPU clock and the global generators belong to the process, and a Dask worker has threads.
@@ -66,11 +67,6 @@ def failure(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())
 
 
-def _is_sb3(kind: Any) -> bool:
-    bases = getattr(kind, "__mro__", ())
-    return any(base.__module__ == "stable_baselines3.common.base_class" for base in bases)
-
-
 def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began: float) -> None:
     kind = entrant.load()
 
@@ -84,7 +80,7 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
 
     with ExitStack() as stack:
         stack.enter_context(private_randomness(run.seed + 1))
-        if _is_sb3(kind):
+        if is_algorithm_class(kind):
             from pbrl_gym.experiments.comparing import sb3_trial
 
             stack.enter_context(sb3_trial.one_thread())
@@ -98,7 +94,7 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
             return
         # A spare model meets the costs that come once: imports, compiling and the laser bank.
         spare = build(stack.enter_context(make()), run.seed + 1)
-        ours, sb3 = isinstance(spare, Agent), _is_sb3(type(spare))
+        ours, sb3 = isinstance(spare, Agent), is_algorithm(spare)
         if sb3:
             from pbrl_gym.experiments.comparing import sb3_trial
 
@@ -125,7 +121,7 @@ def _describe(entrant: Entrant, model: Any, run: Run) -> None:
     if isinstance(model, Agent):
         settings = model.settings.as_dict()
         notes = [f"rule={settings['rule']}"] if settings.get("rule") else []
-    elif _is_sb3(type(model)):
+    elif is_algorithm(model):
         notes = ["own settings"]
     run.agent, run.settings = entrant.label(*notes, name=type(model).__name__), plain(settings)
 

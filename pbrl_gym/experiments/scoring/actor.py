@@ -1,14 +1,15 @@
-"""Actions for a batch of episodes from anything with `predict`."""
+"""Actions from anything with `predict`: for one episode, or for a batch of them."""
 
 import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from pbrl_gym.agents import Agent
-from pbrl_gym.experiments.scoring.episode_batch import stacked, unstacked
 from pbrl_gym.layout import walk
 
 _KNOWN = ("pbrl_gym.agents.", "stable_baselines3.")
@@ -21,13 +22,34 @@ def accepts(function: Any, keyword: str) -> bool:
     return keyword in found or any(each.kind is each.VAR_KEYWORD for each in found.values())
 
 
+def stacked(space: gym.Space[Any], items: Sequence[Any]) -> Any:
+    """Members of `space` as one batch, as a vector environment gives them."""
+    empty: Any = create_empty_array(space, len(items))
+    try:
+        return concatenate(space, items, empty)
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{items[0]!r:.60} or another does not fit {space}: {error}") from error
+
+
+def unstacked(space: gym.Space[Any], batch: Any) -> list[Any]:
+    """The members of a batch, as a single environment takes and gives them."""
+    if isinstance(space, gym.spaces.Discrete) and space.dtype == np.int64:
+        return np.asarray(batch).tolist()
+    if space.shape is not None:
+        return list(batch)
+    return list(iterate(batch_space(space), batch))
+
+
 class Actor:
     """Calls `model.predict` on whole batches where it takes them, and else episode by episode.
 
-    Observations pass through the `VecNormalize` that the model was trained on, if any.
+    Observations pass through the `VecNormalize` that the model was trained on, if any, unless they
+    are already `normalised`.
     """
 
-    def __init__(self, model: Any, env: gym.Env[Any, Any], deterministic: bool) -> None:
+    def __init__(
+        self, model: Any, env: gym.Env[Any, Any], deterministic: bool, normalised: bool = False
+    ) -> None:
         if isinstance(model, type) or not callable(getattr(model, "predict", None)):
             raise TypeError(f"model must be an object with a predict method, not {model!r:.80}")
         self._call = model.predict
@@ -35,21 +57,39 @@ class Actor:
         self._actions: Any = env.action_space
         takes_it = accepts(model.predict, "deterministic")
         self._keywords = {"deterministic": bool(deterministic)} if takes_it else {}
-        self._normalizer = getattr(model, "get_vec_normalize_env", lambda: None)()
-        if getattr(model.predict, "__func__", None) is Agent.predict:
-            self._call, self._normalizer = model.predict_original, None  # right when loaded, too
+        self._is_ours = getattr(model.predict, "__func__", None) is Agent.predict
+        self._normalizer = None
+        if self._is_ours and not normalised:
+            self._call = model.predict_original  # right when loaded, too
+        elif not normalised:
+            self._normalizer = getattr(model, "get_vec_normalize_env", lambda: None)()
         known = str(getattr(model.predict, "__module__", "")).startswith(_KNOWN)
-        self._batched = True if known else None
+        self._batched = True if self._is_ours else None
         self._states: dict[int, Any] = {}
         self._table = None
-        space = self._observations
+        space: Any = self._observations
         # Where a greedy action is known to depend on the observation alone, ask once for each.
-        if known and deterministic and type(space) is gym.spaces.Discrete and space.n <= _MAX_TABLE:
+        few = type(space) is gym.spaces.Discrete and space.n <= _MAX_TABLE
+        if known and deterministic and few and (self._is_ours or self._takes_batches(space.start)):
             self._table = self._checked(self._predict(space.start + np.arange(space.n))[0])
+
+    @property
+    def gains_from_batches(self) -> bool:
+        """Whether one call for many observations is known to save more than stepping costs."""
+        return bool(self._batched) and not self._is_ours and self._table is None
 
     def restart(self) -> None:
         """Forget a recurrent policy's states: new episodes begin."""
         self._states.clear()
+
+    def one(self, observation: Any) -> Any:
+        """The action for one episode's observation, as its environment takes it."""
+        if self._is_ours:
+            action = self._call(observation, **self._keywords)[0]
+            if action.shape == self._actions.shape:
+                return int(action) if action.dtype == np.int64 else action
+        batch = self(np.zeros(1, int), stacked(self._observations, [observation]))
+        return unstacked(self._actions, batch)[0]
 
     def __call__(self, lanes: np.ndarray, observations: Any) -> Any:
         """A batch of actions for the episodes in `lanes`."""
@@ -98,4 +138,4 @@ class Actor:
             raise ValueError(
                 f"predict gave the action {actions[~valid][0]}, which is not in {space}"
             )
-        return actions.astype(np.int64, copy=False)
+        return actions.astype(space.dtype, copy=False)

@@ -1,9 +1,6 @@
-"""Scoring a model on seeded episodes, run as a batch."""
+"""Scoring a model on seeded episodes."""
 
-import random
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +13,11 @@ from pbrl_gym.agents import task
 from pbrl_gym.engine.twins import NoTwin, layers
 from pbrl_gym.envs.bandits import Bandit
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
+from pbrl_gym.experiments.randomness import private_randomness
 from pbrl_gym.experiments.scoring.actor import Actor
-from pbrl_gym.experiments.scoring.episode_batch import RealBatch, TwinBatch
+from pbrl_gym.experiments.scoring.as_trained import AsTrained
+from pbrl_gym.experiments.scoring.episodes import RealEpisodes
+from pbrl_gym.experiments.scoring.on_twin import TwinEpisodes
 
 DEFAULT_CAP = 1000
 """The most steps in an episode of an environment that has no time limit."""
@@ -64,7 +64,7 @@ class Evaluation:
 
 
 def episode_seeds(seed: int, episodes: int) -> range:
-    """The seed that each episode of `evaluate` passes to `reset`."""
+    """The seed of the environment's generator in each episode of `evaluate`."""
     first = FIRST_SEED + int(np.random.SeedSequence(seed).generate_state(1)[0]) // 4
     return range(first, first + episodes)
 
@@ -77,20 +77,6 @@ def episode_cap(env: gym.Env[Any, Any], max_steps: int | None) -> int | None:
     return None if limited else DEFAULT_CAP
 
 
-@contextmanager
-def private_randomness(seed: int) -> Iterator[None]:
-    """Seed the global generators, which SB3 and some environments use, and then put them back."""
-    with ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(seed)
-        yield
-
-
 class Evaluator:
     """Scores models again and again on environments from `make`, which it keeps between calls."""
 
@@ -99,11 +85,10 @@ class Evaluator:
         self._env = self._new_env()
         self.cap = episode_cap(self._env, max_steps)
         self._start = (self._bandits[0].start_pull, self._bandits[0].pulls) if self._bandits else ()
-        self._batch: RealBatch | TwinBatch
-        try:
-            self._batch = TwinBatch(self._env)
-        except NoTwin:
-            self._batch = RealBatch(self._new_env)
+        self._real = RealEpisodes(self._env, self._new_env, self.cap)
+        self._twin: TwinEpisodes | None = None
+        with suppress(NoTwin):
+            self._twin = TwinEpisodes(self._env, self.cap)
 
     def _new_env(self) -> gym.Env[Any, Any]:
         env = self._make()
@@ -120,41 +105,32 @@ class Evaluator:
         seed: int,
         deterministic: bool = True,
         pull: int | None = None,
+        trained_on: Any = None,
     ) -> Evaluation:
-        """The model's scores on the episodes that `seed` picks; on our bandits, at this `pull`."""
+        """The model's scores on the episodes that `seed` picks; on our bandits, at this `pull`.
+
+        `trained_on` is the model's environment, for one that does not hold it.
+        """
         episodes = checks.count("episodes", episodes, 1, MAX_EPISODES)
-        seeds, width = episode_seeds(checks.count("seed", seed), episodes), self._batch.width
+        seeds = episode_seeds(checks.count("seed", seed), episodes)
         if pull is None and self._start:
             pull = _last_pull(model, *self._start)
         for bandit in self._bandits:
             bandit.start_pull = pull or 0
         with private_randomness(seeds[0]):
-            actor = Actor(model, self._env, deterministic)
-            waves = [self._play(actor, seeds[at : at + width]) for at in range(0, episodes, width)]
-        returns, lengths, cut = map(np.concatenate, zip(*waves, strict=True))
-        return Evaluation(returns, lengths, self.cap, len(cut), pull)
-
-    def _play(self, actor: Actor, seeds: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The episodes' returns and lengths, and the lanes still running at the cap."""
-        batch, lanes, step = self._batch, np.arange(len(seeds), dtype=np.int64), 0
-        returns, lengths = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
-        batch.reset(seeds)
-        actor.restart()
-        while len(lanes) and step != self.cap:
-            rewards, ended = batch.step(lanes, actor(lanes, batch.observations(lanes)))
-            step += 1
-            if not np.isfinite(rewards).all():
-                raise ValueError(f"at step {step} of an episode, the reward is NaN or infinite")
-            returns[lanes] += rewards
-            lengths[lanes] = step
-            lanes = lanes[~ended]
-        return returns, lengths, lanes
+            as_trained = AsTrained(model, trained_on)
+            env = as_trained(self._env)
+            actor = Actor(model, env, deterministic, normalised=as_trained.through_vec_env)
+            if self._twin is not None and env is self._env:
+                scores = self._twin.play(actor, seeds)
+            else:
+                scores = self._real.play(actor, seeds, as_trained)
+        return Evaluation(scores.returns, scores.lengths, self.cap, int(scores.cut.sum()), pull)
 
     def close(self) -> None:
         """Close the environments."""
-        self._batch.close()
-        if isinstance(self._batch, RealBatch):
-            self._env.close()
+        self._real.close()
+        self._env.close()
 
 
 def _last_pull(model: Any, start_pull: int, pulls_here: int) -> int:
@@ -183,12 +159,14 @@ def evaluate(
 ) -> Evaluation:
     """Score anything with `predict`, leaving `env` and the model's training as they were.
 
-    Our bandits pay their true means as they were at the last pull of the model's training.
+    Wrappers that learn, such as normalisers, get the statistics of the model's training, and the
+    returns leave out any normalising of rewards. Our bandits pay their true means as they were at
+    the last pull of the model's training.
 
     Args:
         model: One of our agents, an SB3 model, or any object with their `predict`.
         env: An id, an environment (which is copied), or a function that makes one.
-        episodes: How many to run. They run side by side, on the compiled twin if there is one.
+        episodes: How many to play, one after another.
         seed: Picks the episodes, whose own seeds are apart from any used in training.
         deterministic: Whether to take the greedy action.
         max_steps: Cut episodes here. The default is 1,000 if `env` has no time limit.

@@ -93,11 +93,11 @@ def test_a_pass_must_be_confirmed(toys):
     lever, late = toys
 
     class Fluke(late):
-        sets = 0
+        episodes = 0
 
-        def predict(self, observation, deterministic=False):
-            self.sets += len(observation) == 5
-            return np.full(len(observation), int(self.sets in (1, 4, 5))), None
+        def predict(self, observation, state=None, deterministic=False):
+            self.episodes += np.shape(observation) == self.env.observation_space.shape
+            return int((self.episodes + 4) // 5 in (1, 4, 5)), None
 
     (run,) = small(lever, [Fluke], stop_when_solved=True).runs
     assert [(s.score, s.confirmation) for s in run.scorings] == [(1, 0), (0, None), (1, 1)]

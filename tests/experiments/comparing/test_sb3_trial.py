@@ -9,8 +9,8 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from pbrl_gym.experiments import compare
-from pbrl_gym.experiments.comparing import sb3_trial, zoo
+from pbrl_gym.experiments import compare, evaluate
+from pbrl_gym.experiments.comparing import protocol, sb3_trial, zoo
 
 
 @pytest.fixture
@@ -63,9 +63,42 @@ def test_a_scored_run_is_the_zoos_unscored_run(env, name, by_hand, horizon, trai
     assert len(run.scorings) == 8
     with sb3_trial.one_thread():
         model = by_hand()
-        model.learn(horizon, callback=lambda *_: model.num_timesteps < 800)
+        # One step more, so that a rollout which ends at 800 has its update.
+        model.learn(horizon, callback=lambda *_: model.num_timesteps <= 800)
     ours, theirs = (each.policy.parameters_to_vector() for each in (trained[0], model))
     assert np.array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(("kind", "keywords"), [(PPO, {"n_steps": 128}), (A2C, {}), (DQN, {})])
+def test_the_last_score_follows_the_last_update(kind, keywords, trained):
+    def build(env, seed):
+        return kind("MlpPolicy", env, seed=seed, **keywords)
+
+    (run,) = quick("CartPole-v1", build, steps=640, eval_every=320, max_steps=500).runs
+    with sb3_trial.one_thread():
+        model = build("CartPole-v1", 0).learn(640)
+    ours, theirs = (each.policy.parameters_to_vector() for each in (trained[0], model))
+    assert np.array_equal(ours, theirs)
+    assert run.scorings[-1].score == evaluate(model, "CartPole-v1", episodes=2, seed=2).mean
+
+
+def test_a_budget_shorter_than_a_rollout_is_said_to_be():
+    assert "PPO (defaults) is untrained" in str(quick("FrozenLake-v1", "ppo"))
+
+
+def test_an_algorithm_is_not_called_unsolved_short_of_the_zoos_budget(monkeypatch):
+    monkeypatch.setattr(protocol, "DEFAULT_STEPS", 40)
+    agents = [("a2c", {"n_timesteps": 160}), "q"]
+    longer = quick("CartPole-v1", agents, steps=None)
+    assert [run.scorings[-1].steps for run in longer.runs] == [160, 40]
+    assert ">160" in longer.table() and "trained on while unsolved" in str(longer)
+    shorter = quick("CartPole-v1", agents)
+    assert [run.scorings[-1].steps for run in shorter.runs] == [40, 40]
+    assert "not shown to fail" in str(shorter)
+    final = [{each.agent: each.final_score for each in one.standings} for one in (longer, shorter)]
+    assert final[0] == final[1]
+    solved = quick("CartPole-v1", agents, steps=None, threshold=1)
+    assert solved.runs[0].scorings[-1].steps == 40
 
 
 def test_schedules_keep_their_horizon_under_a_longer_budget(trained):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pbrl_gym import QLearning
-from pbrl_gym.experiments.scoring import episode_batch
+from pbrl_gym.experiments.scoring import episodes as real
 from pbrl_gym.experiments.scoring.evaluation import episode_seeds, evaluate
 from pbrl_gym.wrappers import EntropyObservation
 
@@ -78,7 +78,7 @@ def test_the_twin_plays_the_real_environments_episodes(name, monkeypatch):
         return model
 
     by_hand = one_by_one(recorded(expected), env, 4, seed=3)
-    monkeypatch.setattr(episode_batch.RealBatch, "step", None)
+    monkeypatch.setattr(real.RealEpisodes, "play", None)
     assert pairs(evaluate(recorded(seen), name, episodes=4, seed=3)) == by_hand
     # The first episode's observations, after the call that tries a batch.
     steps = by_hand[0][1]

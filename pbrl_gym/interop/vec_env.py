@@ -10,8 +10,7 @@ from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
-from pbrl_gym.agents.callbacks import split_infos
-from pbrl_gym.engine.vector import autoreset_mode
+from pbrl_gym.envs.vectors import autoreset_mode, slot_info, step_info
 
 
 def as_vec_env(env: Any) -> VecEnv:
@@ -21,6 +20,13 @@ def as_vec_env(env: Any) -> VecEnv:
     if isinstance(env, gym.Env):
         return DummyVecEnv([lambda: env if is_wrapped(env, Monitor) else Monitor(env)])
     return _GymnasiumVector(env)
+
+
+def join_episode(env: gym.Env[Any, Any], length: int, total: float) -> None:
+    """Tell `as_vec_env`'s `Monitor` of an episode that has gone on without it."""
+    if isinstance(env, Monitor) and (env.needs_reset or len(env.rewards) != length):
+        env.rewards = [total, *[0.0] * (length - 1)][:length]
+        env.needs_reset = False
 
 
 class _GymnasiumVector(VecEnv):
@@ -38,7 +44,8 @@ class _GymnasiumVector(VecEnv):
 
     def step_wait(self) -> Any:
         batch, rewards, terminated, truncated, merged = self.env.step(self._actions)
-        dones, infos = terminated | truncated, split_infos(merged, self.num_envs)
+        dones = terminated | truncated
+        infos = [step_info(slot_info(merged, slot)) for slot in range(self.num_envs)]
         for slot, observation in enumerate(iterate(self.env.observation_space, batch)):
             infos[slot]["TimeLimit.truncated"] = bool(truncated[slot] and not terminated[slot])
             if dones[slot]:
