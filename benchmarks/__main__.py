@@ -4,9 +4,10 @@ import importlib
 import os
 import sys
 
-from benchmarks.harness import ONE_THREAD, ROOT
+from benchmarks.harness import HEADER, ONE_THREAD, ROOT
 
 os.environ.update(ONE_THREAD, TF_CPP_MIN_LOG_LEVEL="3")
+sys.stdout.reconfigure(encoding="utf-8")
 
 
 def main() -> None:
@@ -17,14 +18,8 @@ def main() -> None:
     if unknown := set(sys.argv[1:]) - set(found):
         sys.exit(f"no benchmark {', '.join(unknown)}: choose from {', '.join(found)}")
     for name in sys.argv[1:] or found:
-        rows = []
-        for row in importlib.import_module(f"benchmarks.bench_{name}").run():
-            sign = "≥" if row.higher_is_better else "≤"
-            target = "" if row.target is None else f"{sign} {row.target:,g} {row.verdict}"
-            figure = f"{row.figure:,.0f}" if abs(row.figure) >= 100 else f"{row.figure:.3g}"
-            rows.append((row.job, row.ours, row.peer, figure, target))
-        header = "Job", "pbrl-gym", "Peer", "Figure", "Target"
-        print(f"\n### {name}\n\n{table(header, rows)}", flush=True)
+        rows = [row.cells() for row in importlib.import_module(f"benchmarks.bench_{name}").run()]
+        print(f"\n### {name}\n\n{table(HEADER, rows)}", flush=True)
 
 
 if __name__ == "__main__":

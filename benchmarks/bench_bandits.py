@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from benchmarks.harness import Row, peer, rate, seconds
+from benchmarks.harness import Row, at_least, lead, peer, rate, seconds
 from pbrl_gym import PBRL, UCB, Agent, Thompson, TugOfWar
 from pbrl_gym.envs import SwitchingBandit
 from pbrl_gym.experiments import run_rounds
@@ -83,13 +83,12 @@ def against_discounting(name: str, problem: dict[str, Any], target: float | None
     theirs = discounted_thompson(SwitchingBandit(**problem))
     ours, text = regret(Thompson, problem)
     others = (f"{agent.__name__} {regret(agent, problem)[0]:,.0f}" for agent in (UCB, TugOfWar))
-    return Row(
+    return lead(
         f"Thompson's regret, {name}",
         f"{text} ({', '.join(others)})",
         f"discounted Thompson, σ told: {theirs:,.0f}",
-        ours / theirs,
+        theirs / ours,
         target,
-        higher_is_better=False,
     )
 
 
@@ -103,7 +102,7 @@ def speeds() -> Iterator[Row]:
             model = agent(make(), seed=SEED, engine=engine)
             ours = count / seconds(partial(model.learn, count))
             job = f"{name}, pulls per second, {engine} engine"
-            yield Row(
+            yield lead(
                 job, rate(ours), f"MABWiser {rate(theirs[name])}", ours / theirs[name], target
             )
 
@@ -111,17 +110,17 @@ def speeds() -> Iterator[Row]:
 def run() -> Iterator[Row]:
     """Every row."""
     for sigma in SIGMAS:
-        yield against_discounting(f"thesis's bandit, σ {sigma:g}", {"sigma": sigma}, 0.333)
+        yield against_discounting(f"thesis's bandit, σ {sigma:g}", {"sigma": sigma}, 3)
     schedule = {"schedule": [(1000 * k, row) for k, row in enumerate(PHASES)], "bernoulli": True}
-    for agent, target in (Thompson, GLR_KLUCB), (UCB, GLR_KLUCB), (TugOfWar, None):
+    for agent, target in (Thompson, 1), (UCB, 1), (TugOfWar, None):
         ours, text = regret(agent, schedule, 512, 1000 * len(PHASES))
         job = f"{agent.__name__}'s regret, five Bernoulli phases"
-        yield Row(job, text, f"GLR-klUCB, as published: {GLR_KLUCB}", ours, target, False)
+        yield lead(job, text, f"GLR-klUCB, as published: {GLR_KLUCB}", GLR_KLUCB / ours, target)
     for name, problem in OTHERS.items():
         yield against_discounting(name, problem, None)
     for sigma in SIGMAS:
         result = study(PBRL, {"sigma": sigma}, 32, PULLS)
         share = result.best_share[-LATE:].mean()
         job = f"{result.label}, share of the last {LATE:,} pulls on the best arm, σ {sigma:g}"
-        yield Row(job, f"{share:.3f}", "", share, 0.9)
+        yield at_least(job, f"{share:.3f}", share, 0.9)
     yield from speeds()

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from benchmarks.harness import Row, peer, seconds
+from benchmarks.harness import Row, at_least, at_most, lead, peer, seconds
 from pbrl_gym import CVQNN, Agent
 from pbrl_gym.experiments import run_rounds
 from pbrl_gym.experiments.studies.cvqnn import ENV, SIGMAS
@@ -28,10 +28,10 @@ def learning() -> Iterator[Row]:
     for sigma in SIGMAS:
         result = rounds(ENV, env_kwargs={"sigma": sigma}, rounds=32)
         share = result.best_share[-LATE:].mean()
-        yield Row(f"{result.label}, {late}, σ {sigma:g}", f"{share:.3f}", "", share, 0.9)
+        yield at_least(f"{result.label}, {late}, σ {sigma:g}", f"{share:.3f}", share, 0.9)
     regret, error = result.estimate(result.by_trace["regrets"].sum(axis=1))
     job = f"{result.label}, total regret, σ {sigma:g}"
-    yield Row(job, f"{regret:,.0f} ± {error:,.0f}", "", regret, 2200, higher_is_better=False)
+    yield at_most(job, f"{regret:,.0f} ± {error:,.0f}", regret, 2200)
 
     random = np.random.default_rng(SEED)
     table = [0.2 * random.permutation(4) for _ in range(8)]
@@ -41,7 +41,7 @@ def learning() -> Iterator[Row]:
     ):
         result = rounds(f"pbrl_gym/{kind}Bandit-v0", env_kwargs={"means": means}, rounds=count)
         share = result.best_share[-LATE:].mean()
-        yield Row(f"{result.label}, {late}, {name}, σ 0.3", f"{share:.3f}", "", share, target)
+        yield at_least(f"{result.label}, {late}, {name}, σ 0.3", f"{share:.3f}", share, target)
 
 
 def step_seconds(pulls: int, **settings: Any) -> float:
@@ -55,7 +55,7 @@ def speeds() -> Iterator[Row]:
     """A step on four modes. Ours includes the choice of an arm, and Piquasso's does not."""
     ours, theirs = step_seconds(PULLS), step_seconds(25, backend="strawberryfields", cutoff=10)
     library = f"Strawberry Fields tf, cutoff 10: {theirs * 1e3:.3g} ms"
-    yield Row("rule=paper step, two photons", f"{ours * 1e6:.3g} µs", library, theirs / ours, 2000)
+    yield lead("rule=paper step, two photons", f"{ours * 1e6:.3g} µs", library, theirs / ours, 2000)
 
     found = peer("piquasso", ["piquasso[jax]==8.1.0"], "piquasso_step.py")
     untrained = CVQNN(ENV, rule="paper", readout="mean_photon")
@@ -63,7 +63,7 @@ def speeds() -> Iterator[Row]:
     np.testing.assert_allclose(found["weights"], untrained.weights(), atol=1e-3)  # the same circuit
     ours, theirs = step_seconds(PULLS, readout="mean_photon"), found["seconds"]
     library = f"Piquasso with JAX, cutoff 10: {theirs * 1e3:.3g} ms"
-    yield Row("rule=paper step, mean photons", f"{ours * 1e6:.3g} µs", library, theirs / ours, 500)
+    yield lead("rule=paper step, mean photons", f"{ours * 1e6:.3g} µs", library, theirs / ours, 500)
 
 
 def on_the_library() -> Iterator[Row]:
@@ -76,10 +76,11 @@ def on_the_library() -> Iterator[Row]:
         exact = CVQNN.load(Path(folder, "model"), backend="exact").weights()
     weights, best = model.weights(), model.env.unwrapped.means.argmax()
     job = "2,000 pulls on Strawberry Fields"
-    lead = weights[best] - np.delete(weights, best).max()
-    yield Row(f"{job}: the best arm's lead in weight", f"{lead:.3f} in {taken:.0f} s", "", lead, 0)
+    margin = weights[best] - np.delete(weights, best).max()
+    yield at_most(f"{job}: time", f"{taken:.0f} s", taken)
+    yield at_least(f"{job}: the best arm's margin in weight", f"{margin:.3f}", margin, 0)
     gap = abs(weights - exact).max()
-    yield Row(f"{job}: furthest weight from the exact one", f"{gap:.1e}", "", gap, 0.01, False)
+    yield at_most(f"{job}: furthest weight from the exact one", f"{gap:.1e}", gap, 0.01)
 
 
 def study() -> Row:
@@ -93,7 +94,7 @@ def study() -> Row:
             folder,
         ]
         taken = seconds(partial(subprocess.run, command, check=True, capture_output=True), 1)
-    return Row("reproduce cvqnn, warm, seconds", f"{taken:.1f} s", "", taken, 60, False)
+    return at_most("reproduce cvqnn, warm", f"{taken:.1f} s", taken, 60)
 
 
 def run() -> Iterator[Row]:

@@ -16,7 +16,7 @@ from stable_baselines3.common.callbacks import StopTrainingOnMaxEpisodes
 from stable_baselines3.common.env_util import make_vec_env
 
 from benchmarks.bench_learn import TASK, learning, stepping
-from benchmarks.harness import Row, rate, seconds
+from benchmarks.harness import Row, at_most, lead, rate, seconds
 from pbrl_gym import PBRL, QLearning, sources
 from pbrl_gym.wrappers import DiscretizeObservation, EntropyObservation
 
@@ -43,7 +43,7 @@ def _each(call: Callable[[], Any], times: int) -> float:
 
 
 def _race(job: str, ours: float, theirs: float, name: str, target: float | None = None) -> Row:
-    return Row(
+    return lead(
         job, f"{ours * 1e6:,.1f} µs", f"{name} {theirs * 1e6:,.1f} µs", theirs / ours, target
     )
 
@@ -118,7 +118,7 @@ def _sources() -> Iterator[Row]:
     for source in (laser, sources.Surrogate(laser), *noise, recording):
         ours = count / seconds(partial(source.sample, count))
         job = f"{type(source).__name__}.sample"
-        yield Row(job, rate(ours), f"NumPy normal {rate(normal)}", ours / normal)
+        yield lead(job, rate(ours), f"NumPy normal {rate(normal)}", ours / normal)
 
 
 def run() -> Iterator[Row]:
@@ -129,4 +129,4 @@ def run() -> Iterator[Row]:
     command = Path(sys.executable).with_name("pbrl-gym")
     for line, target in [("--help", 0.5), (f"train {TASK}", None)]:
         taken = seconds(partial(subprocess.check_output, [command, *line.split()]))
-        yield Row(f"pbrl-gym {line}, seconds", f"{taken:.2f} s", "", taken, target, False)
+        yield at_most(f"pbrl-gym {line}", f"{taken:.2f} s", taken, target)

@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import DiscretizeAction, TransformObservation
 
-from benchmarks.harness import Row
+from benchmarks.harness import Row, at_least
 from pbrl_gym import PBRL, QLearning
 from pbrl_gym.experiments import Evaluation, evaluate
 from pbrl_gym.experiments.comparing.protocol import THRESHOLDS
@@ -34,8 +34,9 @@ def scores(
 
 def _median(job: str, steps: int, found: list[Evaluation], target: float | None) -> Row:
     means = [each.mean for each in found]
-    spread = f"{min(means):.4g} to {max(means):.4g} over {len(means)} seeds"
-    return Row(f"{job}: median score at {steps:,} steps", spread, "", np.median(means), target)
+    median = float(np.median(means))
+    shown = f"{median:.4g} ({min(means):.4g} to {max(means):.4g}, {len(means)} seeds)"
+    return at_least(f"{job}: median score at {steps:,} steps", shown, median, target)
 
 
 def _unbounded(task: str) -> gym.Env[Any, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Row, seconds
+from benchmarks.harness import Row, at_most, seconds
 from pbrl_gym.experiments.studies.signal_study import study_signal
 from pbrl_gym.sources import LaserChaos, Recording
 
@@ -64,19 +64,19 @@ def run() -> Iterator[Row]:
         ours = seconds(lambda: Recording.from_file(long), 2)
         peer = seconds(lambda: np.loadtxt(long, delimiter=",", skiprows=2), 2)
         job = "Read ten million samples from CSV"
-        yield Row(f"{job}, seconds", f"{ours:.2f} s", f"numpy.loadtxt {peer:.2f} s", ours, 5, False)
+        yield Row(job, f"{ours:.2f} s", f"numpy.loadtxt {peer:.2f} s", ours, 5, False)
         if sys.platform == "linux":
             ours, peer = _peak_megabytes(_OURS, long), _peak_megabytes(_NUMPY, long)
             shown = f"{ours:.0f} MB", f"numpy.loadtxt {peer:.0f} MB"
-            yield Row(f"{job}, peak MB of the process", *shown, ours, 1000, False)
+            yield Row(f"{job}, peak memory of the process", *shown, ours, 1000, False)
 
         _write(short, volts[:STUDIED])
         began = time.perf_counter()
         main = "from pbrl_gym.cli import main; main()"
         _python(main, "signal", short, "--jobs", "1", "--out", folder)
         taken = time.perf_counter() - began
-        job = "pbrl-gym signal on a million samples, one core, seconds"
-        yield Row(job, f"{taken:.1f} s", "", taken, 30, False)
+        job = "pbrl-gym signal on a million samples, one core"
+        yield at_most(job, f"{taken:.1f} s", taken, 30)
 
     called = false_positives(16_000, 1024, 20)
-    yield Row("White-noise recordings called helpful, %", f"{called} of 100", "", called, 5, False)
+    yield at_most("White-noise recordings called helpful", f"{called} of 100", called, 5)

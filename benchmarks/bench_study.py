@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Row, seconds
+from benchmarks.harness import Row, at_most, seconds
 from pbrl_gym.sources.laser import integrate_bank
 
 
@@ -27,9 +27,9 @@ def _reproduce(*flags: str) -> tuple[float, int]:
 def run() -> Iterator[Row]:
     """The bank, then the quick study and the full one, both warm."""
     bank = seconds(integrate_bank, repeats=1)
-    yield Row("Integrate the laser bank, once for each user (s)", f"{bank:.1f} s", "", bank)
+    yield at_most("Integrate the laser bank, once for each user", f"{bank:.1f} s", bank)
     _reproduce("--rounds", "32", "--episodes", "40")  # fills the compile cache and saves the bank
     for name, flags, target in (("--quick", ["--quick"], 20), ("at full scale", [], 300)):
         taken, steps = _reproduce(*flags)
-        ours = f"{steps / 1e9:.3g} billion steps in {taken:.1f} s"
-        yield Row(f"reproduce pbrl {name}, two cores (s)", ours, "", taken, target, False)
+        ours = f"{taken:.1f} s ({steps / 1e9:.3g} billion steps)"
+        yield at_most(f"reproduce pbrl {name}, two cores", ours, taken, target)

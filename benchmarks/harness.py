@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).parent.parent
+HEADER = "Job", "pbrl-gym", "Set against", "Lead", "Target"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -18,10 +19,11 @@ class Row(NamedTuple):
 
     job: str
     ours: str
-    peer: str
+    against: str
     figure: float
     target: float | None = None
     higher_is_better: bool = True
+    is_lead: bool = False
 
     @property
     def verdict(self) -> str:
@@ -30,6 +32,38 @@ class Row(NamedTuple):
             return ""
         met = self.figure >= self.target if self.higher_is_better else self.figure <= self.target
         return "met" if met else "MISSED"
+
+    def cells(self) -> tuple[str, ...]:
+        """The row under `HEADER`. A target bounds the lead if there is one, and else our figure."""
+        digits = f"{self.figure:,.0f}" if self.figure >= 100 else f"{self.figure:.3g}"
+        target = ""
+        if self.target is not None:
+            bound = f"{'≥' if self.higher_is_better else '≤'} {self.target:,g}"
+            target = f"{bound}{'x' * self.is_lead} {self.verdict}"
+        return self.job, self.ours, self.against, f"{digits}x" * self.is_lead, target
+
+
+def lead(job: str, ours: str, against: str, times: float, target: float | None = None) -> Row:
+    """A row in which pbrl-gym is `times` better than what it is set against; below 1, worse."""
+    return Row(job, ours, against, times, target, is_lead=True)
+
+
+def at_most(job: str, ours: str, figure: float, target: float | None = None) -> Row:
+    """A row with no peer, in which less is better."""
+    return Row(job, ours, "", figure, target, higher_is_better=False)
+
+
+def at_least(job: str, ours: str, figure: float, target: float | None = None) -> Row:
+    """A row with no peer, in which more is better."""
+    return Row(job, ours, "", figure, target)
+
+
+def process_seconds(code: str, **variables: str) -> float:
+    """The wall time of a new Python process that runs `code`."""
+    began = time.perf_counter()
+    command = [sys.executable, "-c", code]
+    subprocess.run(command, env=os.environ | variables, check=True, capture_output=True)
+    return time.perf_counter() - began
 
 
 def seconds(job: Callable[[], Any], repeats: int = 3) -> float:

@@ -1,38 +1,56 @@
-import dataclasses
-
 import pytest
 
-from benchmarks import bench_compare
-from pbrl_gym.experiments.comparing.protocol import Protocol
-from pbrl_gym.experiments.comparing.runs import Run, Scoring
-from pbrl_gym.experiments.comparing.standings import standing
+from benchmarks import bench_compare, sb3_baselines
+from pbrl_gym.experiments.estimates import cost
 
-PROTOCOL = Protocol("Task", 1000, 10, 5, None, 1.0, "user", True, False)
+POLE = "CartPole-v1"
 
 
-def test_a_baseline_is_reused_only_under_the_same_protocol(tmp_path, monkeypatch):
-    monkeypatch.setattr(bench_compare, "OUT", tmp_path)
-    monkeypatch.setattr(bench_compare, "BASELINE_SEEDS", [0])
-    monkeypatch.setitem(bench_compare.TARGETS, "CartPole-v1", 10)
-    _, measured, reused = bench_compare.baseline("CartPole-v1", "a2c")
-    assert (reused, measured[0].scorings[-1].steps) == (0, 104)
-    assert bench_compare.baseline("CartPole-v1", "a2c")[1:] == (measured, 1)
-    monkeypatch.setitem(bench_compare.TARGETS, "CartPole-v1", 11)
-    assert bench_compare.baseline("CartPole-v1", "a2c")[2] == 0
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    """The keywords of each comparison that is run, on a budget of 100 steps."""
+    made, compare = [], sb3_baselines.compare
+    monkeypatch.setattr(sb3_baselines, "KEPT", tmp_path / "steps.json")
+    monkeypatch.setattr(sb3_baselines, "SEEDS", [0])
+    monkeypatch.setattr(sb3_baselines, "HALF_STRETCH", 30)
+    monkeypatch.setitem(sb3_baselines.TARGETS, POLE, 10)
+    monkeypatch.setitem(sb3_baselines.zoo.DISCRETE, ("A2C", POLE), {"n_timesteps": 120})
+
+    def spy(*arguments, **keywords):
+        made.append(compare(*arguments, **keywords))
+        return made[-1]
+
+    monkeypatch.setattr(sb3_baselines, "compare", spy)
+    return made
 
 
-def agent(name, steps, seconds, solved=True):
-    last = Scoring(steps, seconds, 1.0, 0.0, 0, 1.0, None)
-    run = Run(name, 0, scorings=[last], solved=last if solved else None)
-    return standing([run], dataclasses.replace(PROTOCOL, steps=steps))
+def test_steps_are_kept_only_under_the_same_conditions(runs, monkeypatch):
+    found = sb3_baselines.baseline(POLE, "a2c")
+    assert (found.solved, found.steps.value, found.steps.is_bound) == (0, 120, True)
+    assert sb3_baselines.baseline(POLE, "a2c") == found and len(runs) == 1
+    monkeypatch.setitem(sb3_baselines.TARGETS, POLE, 11)
+    sb3_baselines.baseline(POLE, "a2c")
+    assert len(runs) == 2
 
 
-def test_ratios_are_against_the_best_peer_and_an_unsolved_pbrl_misses():
-    slow, lean, stuck = agent("slow", 400, 9), agent("lean", 800, 3), agent("stuck", 1000, 1, False)
-    ours, peers = agent("ours", 100, 0.06), [stuck, slow, lean]
-    assert bench_compare._versus("Task", "steps", ours, peers, 0.5).figure == 0.25
-    row = bench_compare._versus("Task", "cpu_seconds", ours, peers, 0.01)
-    assert (row.figure, row.verdict) == (pytest.approx(0.02), "MISSED")
-    assert "upper bound" in bench_compare._versus("Task", "steps", ours, [stuck], 0.5).job
-    unsolved = agent("ours", 100, 0.001, False)
-    assert bench_compare._versus("Task", "steps", unsolved, peers, 0.5).verdict == "MISSED"
+def test_time_is_measured_anew_over_a_stretch(runs):
+    found = sb3_baselines.Baseline("A2C", 5, cost([600], [True]), 5)
+    seconds = sb3_baselines.seconds(POLE, "a2c", found)
+    half, whole = runs[0].runs[0].scorings
+    assert (half.steps, whole.steps) == (30, 60)
+    assert seconds == pytest.approx(half.cpu_seconds + 19 * (whole.cpu_seconds - half.cpu_seconds))
+
+
+def entry(name, steps, seconds, solved=True):
+    return bench_compare.Entry(name, "", cost([steps], [solved]), seconds)
+
+
+def test_leads_are_over_the_best_peer_and_an_unsolved_pbrl_misses():
+    slow, lean, stuck = entry("slow", 400, 9), entry("lean", 800, 3), entry("stuck", 1000, 1, False)
+    ours, peers = entry("ours", 100, 0.06), [stuck, slow, lean]
+    assert bench_compare.versus("", "steps", ours, peers, 2).figure == 4
+    row = bench_compare.versus("", "seconds", ours, peers, 100)
+    assert row.cells()[1:] == ("0.06 s", "lean 3 s", "50x", "≥ 100x MISSED")
+    assert bench_compare.versus("", "steps", ours, [stuck], 2).against == "stuck >1,000"
+    unsolved = entry("ours", 100, 0.001, False)
+    assert bench_compare.versus("", "steps", unsolved, peers, 2).verdict == "MISSED"
