@@ -12,6 +12,7 @@ from pbrl_gym.agents.base import Agent
 from pbrl_gym.agents.published import with_paper_task
 from pbrl_gym.agents.settings import SignalSettings
 from pbrl_gym.engine import Rule
+from pbrl_gym.sources.base import level_shares
 
 _FEW_STATES = 4096  # an integer `Box` with more values than this is learned faster with tiles
 
@@ -111,13 +112,21 @@ class PBRL(Agent):
             (tile_memory if self._form is pbrl_tiles else pbrl_table).unpack(self.memory, saved)
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return threshold_tree.odds(self.settings.source, self._thresholds(states, values))
+        if self._form is pbrl_paper:
+            shares = level_shares(self.settings.source)
+            first = threshold_tree.odds_above(shares, self._thresholds(states, values))
+            return np.hstack([first, 1 - first])
+        return threshold_tree.odds(self.memory.ladder, self._leads(states, values))
+
+    def _leads(self, states: np.ndarray, values: np.ndarray | None) -> np.ndarray:
+        return threshold_tree.leads_of(self._form.preferences(self.memory, states, values))
 
     def _thresholds(self, states: np.ndarray, values: np.ndarray | None) -> np.ndarray:
         if self._form is pbrl_paper:
             return np.where(states < 0, 0, self.memory.thresholds[0, states])[:, None]
-        preferences = self._form.preferences(self.memory, states, values)
-        return threshold_tree.thresholds(self.memory.ladder, preferences)
+        leads = self._leads(states, values)
+        numbers = self._form.next_numbers(self.memory, states)
+        return threshold_tree.thresholds(self.memory.ladder, leads, states, numbers)
 
     @property
     def thresholds(self) -> np.ndarray:

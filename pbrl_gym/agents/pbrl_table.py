@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_gym import checks
+from pbrl_gym.agents import threshold_tree as tree
 from pbrl_gym.agents.records import by_field, record, require, restore
-from pbrl_gym.agents.threshold_tree import descend, make_ladder
+from pbrl_gym.agents.threshold_tree import alternates, descend, number_decision
 from pbrl_gym.compiling import bind
 from pbrl_gym.engine import Rule, Step, Turn, kernel, routine, uniform
 
@@ -48,6 +49,7 @@ class Memory(NamedTuple):
     seen: np.ndarray
     """The states that have been acted in, in the order that they were found."""
     preferences: np.ndarray
+    repeats: np.ndarray
     ladder: np.ndarray
     gamma: float
     learning_rate: float
@@ -103,7 +105,11 @@ def _prefer(m: Memory, lane: int, state: int, out: np.ndarray) -> None:
 @kernel
 def _choose(m: Memory, turn: Turn, state: int) -> int:
     _prefer(m, turn.lane, state, m.preferences[turn.slot])
-    return descend(m.ladder, m.preferences[turn.slot], m.pairs.shape[2], turn)
+    number = 0
+    if alternates(m.ladder):
+        visits = int(m.states[turn.lane, state].visits)
+        number = number_decision(m.repeats, turn, state, visits, m.tally[turn.lane].steps)
+    return descend(m.ladder, m.preferences[turn.slot], turn, state, number)
 
 
 @kernel
@@ -179,12 +185,13 @@ def _update(m: Memory, turn: Turn, step: Step) -> None:
         _back_up(m, lane, m.seen[lane, tally.cursor], margin)
 
 
-RULE = Rule(_choose, _update, _values, scratch=("preferences",))
+RULE = Rule(_choose, _update, _values, scratch=("preferences", "repeats"))
 
 
 def make_memory(settings: Any, states: int, actions: int, lanes: int, slots: int) -> Memory:
     """An empty model. The system gives an array of zeros memory only where it is written to."""
     pairs = checks.count("states times actions", states * actions, 0, MAX_PAIRS)
+    ladder = tree.make_ladder(settings.source)
     return Memory(
         np.zeros(lanes, _TALLY),
         np.zeros((lanes, states), _STATE),
@@ -192,7 +199,8 @@ def make_memory(settings: Any, states: int, actions: int, lanes: int, slots: int
         np.zeros((lanes, 1 + min(pairs * min(states, _OUTCOMES), pairs + _SPARE_LINKS)), _LINK),
         np.zeros((lanes, states), np.int32),
         np.zeros((slots, actions)),
-        make_ladder(settings.source),
+        tree.make_repeats(ladder, slots, states),
+        ladder,
         float(settings.gamma),
         float(settings.learning_rate or 0),
     )
@@ -209,6 +217,11 @@ def preferences(m: Memory, states: np.ndarray, values: Any) -> np.ndarray:
     arguments = tuple(m), np.ascontiguousarray(states, np.int64), out
     bind(_prefer_in_all, arguments)(*arguments)
     return out
+
+
+def next_numbers(m: Memory, states: np.ndarray) -> np.ndarray:
+    """The numbers of `predict`'s next decisions in `states`."""
+    return tree.next_numbers(m.repeats, states, m.states["visits"][0, states], m.tally["steps"])
 
 
 def pack(m: Memory) -> dict[str, Any]:

@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from pbrl_gym.agents.threshold_tree import descend
+from pbrl_gym.agents import threshold_tree as tree
+from pbrl_gym.agents.threshold_tree import alternates, descend, number_decision
 from pbrl_gym.agents.tile_memory import MIDDLE, ORIGIN, SCALE, SCRATCH, STRETCH, Memory
 from pbrl_gym.agents.tile_vectors import add_to_rows, find_rows, sum_rows
 from pbrl_gym.engine import Rule, Step, Turn, below, kernel, routine, uniform
@@ -197,7 +198,10 @@ def _choose(m: Memory, turn: Turn, state: int) -> int:
         out[action] = (out[action] - tally.baseline) * _coldness(tally.error)
     for dim in range(m.observed.shape[2]):
         m.observed[turn.slot, 0, dim] = m.observed[turn.slot, 1, dim]
-    return descend(m.ladder, out, len(out), turn)
+    number = 0
+    if alternates(m.ladder):  # every observation is in state 0, so each step is a visit to it
+        number = number_decision(m.repeats, turn, state, tally.steps, tally.steps)
+    return descend(m.ladder, out, turn, state, number)
 
 
 @kernel
@@ -255,3 +259,8 @@ def preferences(m: Memory, states: np.ndarray, values: np.ndarray) -> np.ndarray
     """The preferences that set the thresholds where the actions have `values`."""
     coldness = _coldness.py_func(m.tally["error"][0])  # type: ignore[attr-defined]
     return (values - m.tally["baseline"][0]) * coldness
+
+
+def next_numbers(m: Memory, states: np.ndarray) -> np.ndarray:
+    """The numbers of `predict`'s next decisions, one for each of `states`."""
+    return tree.next_numbers(m.repeats, states, m.tally["steps"], m.tally["steps"])

@@ -6,13 +6,13 @@ import numpy as np
 
 from pbrl_gym.agents import tiles
 from pbrl_gym.agents.records import by_field, record, require, restore
-from pbrl_gym.agents.threshold_tree import make_ladder
+from pbrl_gym.agents.threshold_tree import make_ladder, make_repeats
 from pbrl_gym.agents.tile_vectors import ACTIONS_AT_ONCE
 from pbrl_gym.layout import Layout
 
 STRETCH = 64
 """Steps replayed in a row."""
-SCRATCH = "observed", "previous", "vectors", "rows", "q", "preferences"
+SCRATCH = "observed", "previous", "vectors", "rows", "q", "preferences", "repeats"
 # Steps, and the latest that ended an episode; the value of an unvisited tile; the range of rewards,
 # and the highest that did not terminate; the mean square error of new steps; the replay due.
 _TALLY = record(i8="steps last_end", f8="baseline lowest highest richest error credit")
@@ -41,6 +41,7 @@ class Memory(NamedTuple):
     q: np.ndarray
     """(slots, 2, padded actions): values above the baseline, and a correction to them."""
     preferences: np.ndarray
+    repeats: np.ndarray
     lattice: np.ndarray
     hashes: np.ndarray
     given: np.ndarray
@@ -60,6 +61,7 @@ def make_memory(settings: Any, layout: Layout, actions: int, lanes: int, slots: 
     room = 2**22 >> (width - 1).bit_length()
     rows = min(2**13 if dims <= 2 else 2**15 if dims <= tiles.FEW else 2**17, room)
     ring = min(2**16 if dims <= tiles.FEW else 2**17, 2 * room)
+    ladder = make_ladder(settings.source)
     return Memory(
         np.zeros(lanes, _TALLY),
         np.zeros((lanes, rows, stride), np.float32),
@@ -72,8 +74,9 @@ def make_memory(settings: Any, layout: Layout, actions: int, lanes: int, slots: 
         np.zeros((slots, tilings), np.uint32),
         np.zeros((slots, 2, width), np.float32),
         np.zeros((slots, actions)),
+        make_repeats(ladder, slots, 1),
         *tiles.make_tilings(layout, settings.bins, settings.bounds),
-        make_ladder(settings.source),
+        ladder,
         float(settings.gamma),
         float(settings.learning_rate or 0),
         (1.0 if dims <= tiles.FEW else 8.0) * min(1, 32 / width),

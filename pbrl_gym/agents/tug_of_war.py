@@ -14,8 +14,13 @@ from pbrl_gym import checks
 from pbrl_gym.agents import threshold_tree as tree
 from pbrl_gym.agents.base import Agent
 from pbrl_gym.agents.settings import SignalSettings
-from pbrl_gym.agents.threshold_tree import SURE, threshold_for
-from pbrl_gym.compiling import bind
+from pbrl_gym.agents.threshold_tree import (
+    SURE,
+    alternates,
+    number_decision,
+    rung_for,
+    threshold_for,
+)
 from pbrl_gym.engine import Rule, Step, Turn, kernel, level
 
 MAX_CELLS = 5_000_000
@@ -42,6 +47,7 @@ class TugOfWarSettings(SignalSettings):
 class Memory(NamedTuple):
     nodes: np.ndarray
     """(lanes, contexts, arms - 1, entries). Node k lies between arms k and k + 1."""
+    repeats: np.ndarray
     ladder: np.ndarray
     alpha: float
     learning_rate: float
@@ -51,10 +57,14 @@ class Memory(NamedTuple):
 def _choose(m: Memory, turn: Turn, state: int) -> int:
     """At each node, a level above the threshold takes the lower half."""
     start, stop, depth = 0, m.nodes.shape[2] + 1, 0
+    number = 0
+    if alternates(m.ladder) and stop > 1:
+        pulls = int(m.nodes[turn.lane, state, stop // 2 - 1, LAST])  # every pull visits the root
+        number = number_decision(m.repeats, turn, state, pulls, pulls)
     while stop - start > 1:
         middle = (start + stop) // 2
-        lead = m.nodes[turn.lane, state, middle - 1, ADJUSTER]
-        lower = level(turn, depth) > threshold_for(m.ladder, lead, start, stop)
+        rung = rung_for(m.nodes[turn.lane, state, middle - 1, ADJUSTER], start, stop)
+        lower = level(turn, depth) > threshold_for(m.ladder, rung, depth, state, number)
         start, stop = (start, middle) if lower else (middle, stop)
         depth += 1
     return start
@@ -112,13 +122,6 @@ def _values(m: Memory, turn: Turn, state: int, out: np.ndarray) -> None:
         out[arm] = against
 
 
-def _fill(ladder: np.ndarray, leads: np.ndarray, spans: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(out)):
-        for node in range(len(spans)):
-            start, stop = spans[node, 0], spans[node, 1]
-            out[row, node] = threshold_for(ladder, leads[row, (start + stop) // 2 - 1], start, stop)
-
-
 class TugOfWar(Agent):
     """The tug-of-war solver. See `TugOfWarSettings` for its keywords and `Agent` for the rest.
 
@@ -136,26 +139,33 @@ class TugOfWar(Agent):
         return settings
 
     def make_rule(self) -> Rule:
-        return Rule(_choose, _update, _values, one_step=True)
+        return Rule(_choose, _update, _values, scratch=("repeats",), one_step=True)
 
     def make_memory(self, lanes: int, slots: int) -> Memory:
         s, arms = self.settings, self.n_actions
         checks.count("contexts times arms", self.n_states * arms, 0, MAX_CELLS)
         nodes = np.zeros((lanes, self.n_states, arms - 1, ENTRIES))
-        return Memory(nodes, tree.make_ladder(s.source), float(s.alpha), float(s.learning_rate))
+        ladder = tree.make_ladder(s.source)
+        repeats = tree.make_repeats(ladder, slots, self.n_states)
+        return Memory(nodes, repeats, ladder, float(s.alpha), float(s.learning_rate))
 
     def pack(self) -> dict[str, Any]:
         return {"nodes": self.memory.nodes}
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return tree.odds(self.settings.source, self._thresholds(states))
+        return tree.odds(self.memory.ladder, self._leads(states))
+
+    def _leads(self, states: np.ndarray) -> np.ndarray:
+        spans = tree.nodes(self.n_actions)
+        middles = (spans[:, 0] + spans[:, 1]) // 2
+        return self.memory.nodes[0, states[:, None], middles - 1, ADJUSTER]
 
     def _thresholds(self, states: np.ndarray) -> np.ndarray:
-        spans, out = tree.nodes(self.n_actions), np.empty((len(states), self.n_actions - 1))
-        leads = np.ascontiguousarray(self.memory.nodes[0, :, :, ADJUSTER][states])
-        arguments = self.memory.ladder, leads, spans, out
-        bind(_fill, arguments)(*arguments)
-        return out
+        m = self.memory
+        # The root has the latest visit, and a single arm has no root.
+        pulls = m.nodes[0, states, :, LAST].max(axis=1, initial=0)
+        numbers = tree.next_numbers(m.repeats, states, pulls, pulls)
+        return tree.thresholds(m.ladder, self._leads(states), states, numbers)
 
     @property
     def thresholds(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -87,6 +87,10 @@ class Source(ABC):
             raise AttributeError(f"a source cannot be changed: make another with that {name}")
         super().__setattr__(name, value)
 
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        # A source cannot change, so the copies of an environment can share a long recording.
+        return self
+
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={value!r}" for name, value in self.arguments().items())
         return f"{type(self).__name__}({listed})"
@@ -99,6 +103,17 @@ class Source(ABC):
 
     def __hash__(self) -> int:
         return hash(repr(self))
+
+
+def level_shares(source: Source) -> np.ndarray:
+    """`source.distribution()`, counted once: a source cannot change, and may be very long.
+
+    The count is kept on the source, so it travels with it to a worker. Do not write to it.
+    """
+    kept = vars(source)
+    if "_level_shares" not in kept:
+        kept["_level_shares"] = source.distribution()
+    return kept["_level_shares"]
 
 
 class Stream:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pbrl_gym import checks
-from pbrl_gym.sources.base import Source, check_source
+from pbrl_gym.sources.base import Source, check_source, level_shares
 
 
 class Surrogate(Source):
@@ -31,7 +31,7 @@ class Surrogate(Source):
         return self.source.period
 
     def distribution(self) -> np.ndarray:
-        return self.source.distribution()
+        return level_shares(self.source).copy()
 
     def arguments(self) -> dict[str, Any]:
         return {"source": self.source, "shuffle": self.shuffle}
