@@ -4,10 +4,13 @@ import tracemalloc
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from benchmarks.bench_learn import learning
 from benchmarks.harness import Row, peer, rate, seconds
 from pbrl_gym import CVQNN, PBRL, UCB, QLearning, Thompson, TugOfWar
 from pbrl_gym.experiments import run_rounds
+from pbrl_gym.sources import Recording
 
 TASK, BANDIT = "pbrl_gym/PaperCartPole-v0", "pbrl_gym/SwitchingBandit-v0"
 
@@ -28,6 +31,11 @@ def _peak(rounds: int) -> float:
     return peak
 
 
+def _on_a_recording(samples: int) -> float:
+    settings = {"source": Recording(np.random.default_rng(0).normal(size=samples))}
+    return seconds(lambda: run_rounds(TugOfWar, BANDIT, agent_kwargs=settings, rounds=1000))
+
+
 def run() -> Iterator[Row]:
     """The rows of this benchmark."""
     gymnax = peer("gymnax", ["gymnax"], "gymnax_q_learning.py")
@@ -46,6 +54,9 @@ def run() -> Iterator[Row]:
     )
     two = seconds(lambda: _paper(PBRL, 9000, 2), 2)
     yield Row("Two workers against one", f"{two:.1f} s", f"{large:.1f} s", large / two, 1.8)
+    short, long = _on_a_recording(100_000), _on_a_recording(10_000_000)
+    label = "TugOfWar, a recording 100 times as long, time"
+    yield Row(label, f"{long:.2f} s", f"{short:.2f} s", long / short, 1.5, False)
 
     for kind, task, rounds, episodes in [
         (PBRL, "CartPole-v1", 16, 100),

@@ -2,8 +2,9 @@
 
 import math
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,16 @@ from pbrl_gym.engine import steps
 from pbrl_gym.engine.lockstep import Lockstep
 from pbrl_gym.engine.single import SingleDriver
 from pbrl_gym.engine.tally import MEASURES, WINDOW, Tally, recorder
-from pbrl_gym.engine.twins import Stack
+from pbrl_gym.engine.twins import Stack, layers
 from pbrl_gym.envs import Bandit
 from pbrl_gym.experiments.env_factory import EnvFactory
-from pbrl_gym.sources import Source, Stream
+from pbrl_gym.sources import Correlated, LaserChaos, Normal, Source, Stream, Surrogate, Uniform
 from pbrl_gym.sources.base import TRACES
+from pbrl_gym.wrappers import EntropyObservation
 
 MAX_ARMS_LISTED = 16
 _LOCKSTEP_CELLS = 2**24  # past this, the lanes' tables would only evict each other from the cache
+_ROWS_A_FETCH = 4096  # fetching a round's own rows costs about as much as this many more on a tape
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,36 @@ class Share(NamedTuple):
     totals: np.ndarray
 
 
+class _Bank(Source):
+    """A source that keeps the traces it has read: a surrogate's costs a whole shuffle to make.
+
+    A `closed` bank has only the traces of `bank_length`, and gives those for any other number.
+    """
+
+    def __init__(self, source: Source, width: int, closed: bool = False) -> None:
+        self.source, self.width, self.closed = source, width, closed
+        self.length = source.length
+        self._traces = math.ceil(source.bank_length / source.length)
+        # Each column reads traces of its own, and a round can run on past the last of the bank.
+        self._reader = lru_cache(width * (TRACES + 2))(source.reader)
+
+    def trace(self, index: int) -> np.ndarray:
+        return self.reader(index)(slice(None))
+
+    def reader(self, index: int) -> Callable[[slice], np.ndarray]:
+        return self._reader(index % self._traces if self.closed else index)
+
+    def arguments(self) -> dict[str, object]:
+        return {"source": self.source, "width": self.width, "closed": self.closed}
+
+
+def _is_simulated(source: Source) -> bool:
+    """Whether the source is one of ours whose traces are short and follow from its `repr`."""
+    if type(source) is Surrogate:
+        return _is_simulated(source.source)
+    return type(source) in (LaserChaos, Normal, Correlated, Uniform)
+
+
 class Runner:
     """What the rounds of a job have in common. Running them changes none of it."""
 
@@ -73,6 +106,20 @@ class Runner:
         self.most_steps = job.episodes * limit
         """The most steps that one round can take."""
         self._segment = self.source.bank_length / TRACES if self.source else 0
+        self._width = model.session.width
+        self._bank: _Bank | None = None
+        self._channel_bank: _Bank | None = None
+        self._fetches = False
+        """Whether each compiled round fetches its own rows, because a tape would cost more."""
+        self._tape_rows = 1
+        """The rows of the signal after which a compiled round wraps around to the first."""
+        if self.source is not None:
+            self._bank = _Bank(self.source, self._width)
+            reach = math.ceil(self._segment * min(job.rounds, TRACES)) + self.most_steps
+            self._tape_rows = int(min(self.source.bank_length, reach))
+            if not _is_simulated(self.source):  # it can be of any length
+                self._channel_bank = _Bank(self.source, self._width, closed=True)
+                self._fetches = job.rounds * (self.most_steps + _ROWS_A_FETCH) < self._tape_rows
 
     def _draws(self, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Eight random words for each round, and its first row of the signal.
@@ -84,12 +131,36 @@ class Runner:
         places = np.arange(first, first + count) % TRACES + (words[:, 5] >> 11) * 2.0**-53
         return words, (places * self._segment).astype(np.int64)
 
-    def _signal(self) -> np.ndarray:
-        width = self.model.session.width
+    @cached_property
+    def _tape(self) -> np.ndarray:
+        """Every row of the signal that a compiled round can read."""
         if self.source is None:
-            return np.zeros((1, width), np.int16)
-        reach = math.ceil(self._segment * min(self.job.rounds, TRACES)) + self.most_steps
-        return _tape(self.source, self.job.seed, width, int(min(self.source.bank_length, reach)))
+            return np.zeros((1, self._width), np.int16)
+        read = _shared_tape if _is_simulated(self.source) else _read_tape
+        return read(self.source, self.job.seed, self._width, self._tape_rows)
+
+    def _stream(self) -> Stream:
+        """The signal that all the rounds share."""
+        assert self._bank is not None
+        return Stream(self._bank, self.job.seed, self._width, aligned=True)
+
+    def _signal(self) -> np.ndarray:
+        """The compiled loop's rows: the tape or, if that is mostly unread, room for each lane's."""
+        if self._fetches:
+            return np.empty((self.lanes * int(self.most_steps), self._width), np.int16)
+        return self._tape
+
+    def _place(self, signal: np.ndarray, cursors: np.ndarray) -> np.ndarray:
+        """Each lane's first row in `signal`, after fetching its rows if `signal` is no tape."""
+        cursors = cursors % self._tape_rows
+        if not self._fetches:
+            return cursors
+        stream, steps = self._stream(), int(self.most_steps)
+        for rows, cursor in zip(np.split(signal, self.lanes), cursors.tolist(), strict=True):
+            before_end = min(steps, self._tape_rows - cursor)
+            rows[:before_end] = stream.rows(cursor, before_end)
+            rows[before_end:] = stream.rows(0, steps - before_end)
+        return steps * np.arange(self.lanes)
 
     def run(self, first: int, count: int) -> Share:
         """Rounds `first` to `first + count`."""
@@ -116,18 +187,27 @@ class Runner:
             )
             if loop:
                 memory = model.make_memory(lanes, lanes)
-                loop.run(memory, words[numbers], cursors[numbers] % len(signal), tally)
+                loop.run(memory, words[numbers], self._place(signal, cursors[numbers]), tally)
             else:
                 self._run_in_python(int(words[start, 0] >> 1), int(cursors[start]), tally)
             share.totals[start : start + lanes] = tally.total[: count - start]
         return share
 
+    def _share_channel(self, model: Agent) -> None:
+        """Keep an entropy channel to the bank. Each round's seed would have it make new traces."""
+        if self._channel_bank is None:
+            return
+        for layer in layers(model.env):
+            if isinstance(layer, EntropyObservation) and layer.entropy_source is self.source:
+                layer.entropy_source = self._channel_bank
+
     def _run_in_python(self, seed: int, cursor: int, tally: Tally) -> None:
         model = self.job.model(seed)
         session = model.session
         if session.stream is not None:
-            session.stream = Stream(session.stream.source, self.job.seed, session.width, True)
+            session.stream = self._stream()
             session.counts[steps.POSITION] = cursor
+        self._share_channel(model)
         running, seen, add = session.progress.episodes[:, 0], tally.seen[0], recorder(tally)
         first_action = model.action_space.start
 
@@ -151,11 +231,9 @@ def runner_for(job: Job) -> Runner:
     return Runner(job)
 
 
-@lru_cache(1)
-def _tape(source: Source, seed: int, width: int, rows: int) -> np.ndarray:
+def _read_tape(source: Source, seed: int, width: int, rows: int) -> np.ndarray:
     return Stream(source, seed, width, aligned=True).rows(0, rows)
 
 
-def run_share(job: Job, first: int, count: int) -> Share:
-    """The task that a worker is given."""
-    return runner_for(job).run(first, count)
+# A search runs many jobs on one tape. Other sources can look equal and hold different samples.
+_shared_tape = lru_cache(1)(_read_tape)
