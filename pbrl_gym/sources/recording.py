@@ -3,9 +3,11 @@
 import hashlib
 from functools import cached_property
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pbrl_gym import checks
 from pbrl_gym.files import PathLike
@@ -20,11 +22,23 @@ class Recording(Source):
         values: The samples, in any unit.
         interval: Seconds between samples, if known.
         std: The standard deviation in levels.
+        channel: The name of the file's column that the samples are from. It is only a label:
+            recordings that differ in it are equal, and a model file does not keep it.
     """
 
     family = "chaos"
 
-    def __init__(self, values: Any, interval: float | None = None, *, std: float = 27.0) -> None:
+    def __init__(
+        self,
+        values: ArrayLike,
+        interval: float | None = None,
+        *,
+        std: float = 27.0,
+        channel: str | None = None,
+    ) -> None:
+        if not isinstance(channel, str | None):
+            raise TypeError(f"channel must be a name, not {channel!r}")
+        self.channel = channel
         self.values = _checked(values)
         self.interval = (
             None if interval is None else checks.number("interval", interval, 0, strict=True)
@@ -34,22 +48,52 @@ class Recording(Source):
 
     @classmethod
     def from_file(
-        cls, path: PathLike, channel: str | int | None = None, *, std: float = 27.0
+        cls,
+        path: PathLike,
+        channel: str | int | None = None,
+        *,
+        interval: float | None = None,
+        time: str | int | EllipsisType | None = ...,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        skip_rows: int | None = None,
+        encoding: str | None = None,
+        std: float = 27.0,
     ) -> "Recording":
         """Read a `.npy` file, or the text that an oscilloscope or a spreadsheet wrote.
+
+        A keyword that is given is obeyed, and the rest are worked out from the file.
 
         Args:
             path: A file of at most 4 GB and 100 million samples.
             channel: A name or a number; by default the first channel. 2 and "2" both mean the
                 channel called 2 or CH2, or the second where names carry no number.
+            interval: Seconds between samples. A time column is still checked for gaps.
+            time: The time column's name, or its number among all columns from 1. None says that
+                there is none, so that no times are read or checked.
+            delimiter: The character between cells; " " is any run of spaces and tabs.
+            decimal: "." or ",". The other may then part thousands.
+            skip_rows: The lines at the top that hold no samples. A header may be among them
+                or follow them.
+            encoding: Python's name for it. By default UTF-8, or what a byte-order mark says.
             std: The standard deviation in levels.
 
         Raises:
-            ValueError: For a gap, a NaN, a constant signal, an uneven time base or an ambiguous
-                layout, naming the line.
+            ValueError: For a gap, a NaN, a constant signal, an uneven time base, an unknown unit
+                or an ambiguous layout, naming the line and any keyword that settles it.
         """
+        keywords = reading.Keywords(
+            channel=channel,
+            interval=interval,
+            time=time,
+            delimiter=delimiter,
+            decimal=decimal,
+            skip_rows=skip_rows,
+            encoding=encoding,
+        )
         try:
-            return cls(*reading.read(Path(path), channel), std=std)
+            found = reading.read(Path(path), keywords)
+            return cls(found.values, found.interval, std=std, channel=found.label)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
 
@@ -59,7 +103,7 @@ class Recording(Source):
         if self.interval is None:
             raise ValueError(
                 "this recording has no interval: give it one with "
-                "Recording(recording.values, interval=seconds)"
+                "Recording.from_file(path, interval=seconds) or Recording(values, seconds)"
             )
         own = self.interval * 1e12
         stride = max(1, round(wanted / own))
@@ -68,7 +112,8 @@ class Recording(Source):
                 f"interval_ps={wanted:g} is not a multiple of the recording's {own:g} ps: "
                 f"the nearest is {stride * own:g}"
             )
-        return Recording(self.values[::stride], self.interval * stride, std=self.std)
+        values = self.values[::stride]
+        return Recording(values, self.interval * stride, std=self.std, channel=self.channel)
 
     @cached_property
     def _levels(self) -> np.ndarray:
@@ -101,7 +146,7 @@ class Recording(Source):
         )
 
 
-def _checked(values: Any) -> np.ndarray:
+def _checked(values: ArrayLike) -> np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind not in "iufb":
         raise TypeError(

@@ -47,3 +47,40 @@ def test_a_bad_file_gets_one_line_and_no_folder(tmp_path):
     assert done.exit_code == 1
     assert re.fullmatch(r"Error: .*bad.csv: line 3 has 'NaN'.*\n", done.stderr)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_output_names_the_column_and_the_interval(tmp_path):
+    path = scope_file(tmp_path / "scope.csv", 600)
+    done = signal(path, "--channel", 2, "--rounds", 8, "--out", tmp_path)
+    line = "Channel: CH2. Interval between samples: 25 ps."
+    assert line in done.stdout.splitlines()
+    assert line in (tmp_path / "report.md").read_text("utf-8")
+    saved = json.loads((tmp_path / "signal.json").read_text())
+    assert (saved["channel"], saved["interval"]) == ("CH2", 2.5e-11)
+
+
+def test_options_overrule_the_guesses_for_one_command_only(tmp_path):
+    path = tmp_path / "scope.txt"
+    path.write_bytes("7\t7\n电压\tB\n1\t5\n2,5\t3\n4\t9\n".encode("gbk"))
+    given = "--file-interval 2e-9 --time none --delimiter tab --decimal , --skip-rows 1"
+    done = signal(path, *given.split(), "--encoding", "gbk", "--rounds", 8, "--out", tmp_path)
+    assert "Channel: 电压. Interval between samples: 2 ns." in done.stdout
+    later = signal(scope_file(path, 600), "--rounds", 8, "--out", tmp_path)
+    assert "Channel: CH1. Interval between samples: 25 ps." in later.stdout
+
+
+def test_an_error_names_the_option_that_settles_it(tmp_path):
+    (tmp_path / "pairs.csv").write_text("3,25\n1,5\n4,75\n2,125\n")
+    done = signal(tmp_path / "pairs.csv", "--out", tmp_path)
+    assert done.stderr.endswith("pass --delimiter ',' or --decimal ','\n")
+
+
+@pytest.mark.parametrize("command", ["train", "compare", "tune", "reproduce pbrl"])
+def test_every_command_with_a_source_takes_the_options(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    words = command.split() if " " in command else [command, "CartPole-v1"]
+    path = str(scope_file(tmp_path / "scope.csv", 600))
+    done = CliRunner().invoke(main, [*words, "--source", path, "--time", "Zeit"])
+    assert "--time 'Zeit' names no column" in done.stderr
+    done = CliRunner().invoke(main, [*words, "--skip-rows", "0"])
+    assert "--skip-rows is for files, not 'laser'" in done.stderr

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pbrl_gym.experiments import output
 from pbrl_gym.files import PathLike, write_text
 from pbrl_gym.sources.base import LEVELS, LOWEST
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 CONFIDENCE = 0.95
 FEWEST_SEGMENTS = 8
@@ -41,6 +44,7 @@ class SignalResult:
         signal_passes: At each stride, how many times over the rounds read the samples.
         settings: Of the study.
         versions: Of the packages that the result depends on.
+        channel: The column that was read, if the signal came from a file.
     """
 
     segments: np.ndarray = field(repr=False)
@@ -52,6 +56,7 @@ class SignalResult:
     signal_passes: np.ndarray = field(repr=False)
     settings: dict[str, Any]
     versions: dict[str, str] = field(repr=False)
+    channel: str | None = None
 
     @property
     def _segment_gains(self) -> np.ndarray:
@@ -135,7 +140,16 @@ class SignalResult:
         size, unit = self._scale
         return f"{stride * size:g} {unit}".replace("samples", "sample" + "s" * int(stride > 1))
 
-    def _columns(self) -> dict[str, Any]:
+    @property
+    def _sampling(self) -> str:
+        """The column and the interval, so that a misread file shows."""
+        interval = "not known, so the sweep is in samples"
+        if self.interval is not None:
+            interval = self._named(1)
+        channel = "" if self.channel is None else f"Channel: {self.channel}. "
+        return f"{channel}Interval between samples: {interval}."
+
+    def _columns(self) -> dict[str, np.ndarray]:
         return {
             "stride": self.strides,
             "interval_s": self.strides * (self.interval or np.nan),
@@ -165,6 +179,7 @@ class SignalResult:
         return "\n\n".join(
             [
                 f"{self.settings['source']}\n"
+                f"{self._sampling}\n"
                 f"{self.settings['agent']} on {self.settings['env']}: successful steps in episodes "
                 f"11-20, over {self.settings['rounds']:,} rounds at each interval.\n"
                 f"{count} segment{'s' * (count > 1)} of {length:,} samples, "
@@ -176,7 +191,7 @@ class SignalResult:
             ]
         )
 
-    def plot(self, path: PathLike | None = None) -> Any:
+    def plot(self, path: PathLike | None = None) -> "Figure":
         """Draw the trace, histogram, autocorrelation and sweep, and return the figure."""
         made, ((trace, histogram), (lags, sweep)) = output.figure(2, 2, (5.6, 3.6))
         size, unit = self._scale
@@ -218,8 +233,8 @@ class SignalResult:
         """Write signal.png, sweep.csv, signal.json and report.md."""
         folder, columns = Path(folder), output.plain(self._columns())
         output.save_csv(folder / "sweep.csv", list(columns), zip(*columns.values(), strict=True))
-        names = "verdict", "helps", "best_stride", "best_interval", "interval", "settings"
-        content = {name: getattr(self, name) for name in (*names, "versions")}
+        names = "verdict", "helps", "best_stride", "best_interval", "channel", "interval"
+        content = {name: getattr(self, name) for name in (*names, "settings", "versions")}
         by_segment = {"scores": self.scores, "surrogate_scores": self.surrogate_scores}
         output.save_json(folder / "signal.json", content | {"sweep": columns} | by_segment)
         write_text(folder / "report.md", self.report().replace("<", r"\<") + "\n")

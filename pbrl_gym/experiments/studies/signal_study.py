@@ -99,6 +99,7 @@ def study_signal(
             "seed": seed,
         },
         versions=versions("scipy"),
+        channel=_channel_of(source),
     )
 
 
@@ -110,6 +111,12 @@ def _at_finest(source: Source) -> tuple[Source, float | None]:
         inner, interval = _at_finest(source.source)
         return Surrogate(inner, shuffle=source.shuffle), interval
     return source, source.interval if isinstance(source, Recording) else None
+
+
+def _channel_of(source: Source) -> str | None:
+    if isinstance(source, Surrogate):
+        return _channel_of(source.source)
+    return source.channel if isinstance(source, Recording) else None
 
 
 def _segments(source: Source, seed: int) -> np.ndarray:

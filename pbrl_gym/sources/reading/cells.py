@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from typing import NamedTuple
 
 DELIMITERS = (";", "\t", ",", "|", " ")
 """In order of preference: a comma may be a decimal mark, and a space part of a label."""
@@ -21,17 +22,35 @@ _MISSING = re.compile(
     r"|missing|clip(ped)?|#[a-z/0]+[!?]|#n/a|#nv",
     re.IGNORECASE,
 )
+_THOUSANDS = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
+}
+OTHER_MARK = {".": ",", ",": "."}
+Rows = list[list[str]]
+Places = tuple[int, ...]
 
 
-def split(line: str, delimiter: str) -> list[str]:
-    """The cells of one line, without their quotes and padding."""
-    if delimiter == " ":
-        line = line.replace("\t", " ").strip()
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:  # a cell too long to be a number or a label
-        return ["…"]
-    return [cell.strip() for cell in cells]
+class Dialect(NamedTuple):
+    """How cells are parted, and the decimal mark if the caller gave it."""
+
+    delimiter: str
+    decimal: str | None
+
+    def split(self, line: str) -> list[str]:
+        """The cells of one line, without their quotes and padding."""
+        if self.delimiter == " ":
+            line = line.replace("\t", " ").strip()
+        try:
+            cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+        except csv.Error:  # a cell too long to be a number or a label
+            return ["…"]
+        cells = [cell.strip() for cell in cells]
+        if self.decimal is None:
+            return cells
+        # Only once the decimal mark is known can the other be taken to part thousands.
+        grouped, separator = _THOUSANDS[self.decimal], OTHER_MARK[self.decimal]
+        return [cell.replace(separator, "") if grouped.fullmatch(cell) else cell for cell in cells]
 
 
 def cell_at(cells: list[str], place: int) -> str:

@@ -1,55 +1,77 @@
-"""Which columns are time or an index, which are channels, and which channel was asked for."""
+"""A column of a table, and what its labels and first values say that it is."""
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pbrl_gym import checks
-from pbrl_gym.sources.reading import units
+from pbrl_gym.sources.reading import vocabulary
+from pbrl_gym.sources.reading.cells import cell_at
+from pbrl_gym.sources.reading.preamble import Note
 
-Channel = str | int | None
-
-_INDEX = re.compile(r"#|index|idx|seq(uence)?|(sample|point|row)[ _]?(index|number|no\.?|#)", re.I)
-_SIGNAL = re.compile(
-    r"(?<![a-z])(ch(an(nel)?)?|c(?=\d)|math|volt(age|s)?|ampl(itude)?|sig(nal)?|values?|data"
-    r"|intensity|power|current|trace|wave(form)?|level|laser|adc|[mu]?v|y)(?![a-z])",
-    re.IGNORECASE,
-)
-_NUMBERED = re.compile(r"(?:c|ch|chan|channel)?[ _]?(\d+)(?: ?v| .*)?", re.IGNORECASE)
 _FEW = 8  # fewer values than this can lie on a line by chance
 
 
 @dataclass(eq=False)
 class Column:
-    """A column of numbers: `place` counts from 0, and `unit` is from a row of units."""
+    """A column of numbers or of clock times. `place` counts from 0."""
 
     place: int
     name: str = ""
     unit: str = ""
-    decimal: str = "."
-    aliases: tuple[str, ...] = ()
+    """From a row of units."""
     first_values: np.ndarray = field(kw_only=True)
+    decimal: str = "."
+    source: str = ""
+    """The name that keys beside the samples give it."""
+    aliases: tuple[str, ...] = ()
+    """Whatever stands above it."""
+    notes: tuple[Note, ...] = ()
+    """Its own part of the preamble's lines that have a value for each channel."""
+    clock_places: tuple[int, ...] = ()
+    """For clock times, the cells that make up one: a date, a time and AM or PM may be apart."""
+
+    @property
+    def label(self) -> str:
+        """What to call it. As `channel=`, this finds it again."""
+        return self.name or self.source or f"column {self.place + 1}"
 
     @property
     def says_time(self) -> bool:
-        """Whether its labels call it time."""
-        return units.names_time(self.name) or units.names_time(self.unit)
+        """Whether it holds clock times, or its labels call it time."""
+        if self.clock_places or any(map(vocabulary.names_time, (self.name, self.unit))):
+            return True
+        # "t" alone over whole numbers counts steps as often as seconds.
+        is_bare = len(self.name) == 1 and not self.unit
+        return not is_bare and self.may_be_time
+
+    @property
+    def may_be_time(self) -> bool:
+        """Whether its name mentions time, and its values bear that out."""
+        return vocabulary.mentions_time(self.name) and _mostly_rises(self.first_values)
+
+    @property
+    def says_index(self) -> bool:
+        """Whether its labels call it an index."""
+        return vocabulary.names_index(self.name) or vocabulary.names_index(self.unit)
 
     @property
     def is_index(self) -> bool:
         """Whether, as an axis, it counts samples and tells nothing of seconds."""
-        if _INDEX.fullmatch(self.unit) or _INDEX.fullmatch(self.name):
-            return True
-        return not self.says_time and not np.any(self.first_values % 1 > 0)
+        return self.says_index or not (self.says_time or np.any(self.first_values % 1 > 0))
+
+    @property
+    def varies(self) -> bool:
+        """Whether its first values differ."""
+        return len(set(self.first_values)) > 1
+
+    def cell_in(self, cells: list[str]) -> str:
+        """Its part of a row."""
+        return " ".join(
+            cell_at(cells, place) for place in self.clock_places or [self.place]
+        ).strip()
 
     def __str__(self) -> str:
         return f"column {self.place + 1}" + (f" ({self.name!r:.40})" if self.name else "")
-
-
-def names_signal(label: str) -> bool:
-    """Whether a label is one that signals go by."""
-    return bool(_SIGNAL.search(label)) and not units.names_time(label)
 
 
 def rises(values: np.ndarray) -> bool:
@@ -57,6 +79,11 @@ def rises(values: np.ndarray) -> bool:
     steps = np.diff(values[np.isfinite(values)])
     forward, back = np.sum(steps > 0), np.sum(steps < 0)
     return is_ramp(values) or bool(forward > 0.05 * len(steps) and back <= 0.15 * forward)
+
+
+def _mostly_rises(values: np.ndarray) -> bool:
+    """As `rises`, but a temperature that creeps up by a digit now and then does not pass."""
+    return rises(values) and bool(np.mean(np.diff(values) > 0) > 0.8)
 
 
 def is_ramp(values: np.ndarray) -> bool:
@@ -68,67 +95,40 @@ def is_ramp(values: np.ndarray) -> bool:
     return bool(np.mean(np.abs(steps - usual) < 0.02 * abs(usual)) >= 0.7)
 
 
+def labelled_axes(columns: list[Column]) -> list[Column]:
+    """The columns whose labels say that they hold time or an index."""
+    if len(columns) == 1 and not rises(columns[0].first_values):
+        return []  # what stands over a lone column may be a title
+    return [each for each in columns if each.says_time or each.says_index or each.may_be_time]
+
+
 def find_axes(columns: list[Column]) -> list[Column]:
     """The columns that hold time or an index, by their labels or else by their values."""
+    labelled = labelled_axes(columns)
     axes: list[Column] = []
-    for count, column in enumerate(columns):
-        values = column.first_values
-        if len(columns) > 1 and (column.says_time or _INDEX.fullmatch(column.name)):
-            axes.append(column)
-            continue
-        named = names_signal(column.name) or names_signal(column.unit)
-        is_first = len(axes) == count < len(columns) - 1 and all(axis.is_index for axis in axes)
-        if is_first and not named:
-            is_axis = rises(values)  # a faulty clock must not pass for a signal
-        else:
-            # What stands over a first column may be a title, so "Laser data" proves nothing.
-            doubtful = not named or (count == 0 and is_first and not column.name.startswith("CH"))
-            enough = len(values) >= _FEW or count < len(columns) - 1
-            is_axis = doubtful and enough and is_ramp(values)
-        if is_axis:
+    for column in columns:
+        if column in labelled or _repeats(column, axes) or _looks_like_axis(column, columns, axes):
             axes.append(column)
     return axes
 
 
-def pick(columns: list[Column], channel: Channel) -> tuple[Column | None, Column]:
-    """The channel's time or index column, if there is one, and the channel."""
-    axes = find_axes(columns)
-    channels = [column for column in columns if column not in axes]
-    if not channels:
-        raise ValueError(
-            f"there is no signal, only time or an index in {', '.join(map(str, axes))}: "
-            "if one of them is the signal, name it 'signal' in a header line"
-        )
-    first_axis = axes[0].place if axes else 0
-    # A constant before the time column is a run's or a segment's number.
-    likely = [c for c in channels if c.place >= first_axis or len(set(c.first_values)) > 1]
-    signal = (likely or channels)[0] if channel is None else _find(channels, channel)
-    axes = [axis for axis in axes if not axis.is_index] or axes
-    axes = [axis for axis in axes if len(set(axis.first_values)) > 1] or axes  # "Trigger time"
-    before = [axis for axis in axes if axis.place < signal.place]
-    return (before[-1] if before else axes[0] if axes else None), signal
+def _repeats(column: Column, axes: list[Column]) -> bool:
+    """Whether it is an earlier axis over again, as where each channel has its own."""
+    return rises(column.first_values) and any(
+        (column.name and column.name == axis.name)
+        or np.array_equal(column.first_values, axis.first_values)
+        for axis in axes
+    )
 
 
-def _find(channels: list[Column], channel: str | int) -> Column:
-    wanted = channel.strip() if isinstance(channel, str) else str(checks.count("channel", channel))
-    if wanted.isdecimal():
-        labels = [_NUMBERED.fullmatch(units.without_unit(each.name)) for each in channels]
-        numbers = [int(label[1]) if label else None for label in labels]
-        if None in numbers and int(wanted) not in numbers:
-            numbers = [None if label else place for place, label in enumerate(labels, 1)]
-        found = [each for each, n in zip(channels, numbers, strict=True) if n == int(wanted)]
-    else:
-        found = (
-            [each for each in channels if each.name == wanted]
-            or [each for each in channels if _plain(each.name) == _plain(wanted)]
-            or [each for each in channels if _plain(wanted) in map(_plain, each.aliases)]
-        )
-    if len(found) == 1:
-        return found[0]
-    listed = ", ".join(repr(each.name or place) for place, each in enumerate(channels, 1))
-    problem = "more than one" if found else "no"
-    raise ValueError(f"there is {problem} channel {channel!r}: the channels are {listed:.300}")
-
-
-def _plain(label: str) -> str:
-    return units.without_unit(label).casefold().replace(" ", "")
+def _looks_like_axis(column: Column, columns: list[Column], earlier: list[Column]) -> bool:
+    position, values = columns.index(column), column.first_values
+    is_last = column is columns[-1]
+    is_named = vocabulary.names_signal(column.name) or vocabulary.names_signal(column.unit)
+    leads = not is_last and len(earlier) == position and all(axis.is_index for axis in earlier)
+    if leads and not is_named:
+        return rises(values)  # a faulty clock must not pass for a signal
+    # What stands over a first column may be a title, so "Laser data" proves nothing.
+    may_be_title = position == 0 and not is_last and not column.name.startswith("CH")
+    has_enough = len(values) >= _FEW or not is_last
+    return (may_be_title or not is_named) and has_enough and is_ramp(values)

@@ -87,5 +87,5 @@ def _fault(
     return (
         f"uneven time base: {cause} at {where(row + 1)}, from {times[row]:.10g} to "
         f"{times[row + 1]:.10g} where the usual step is {usual:.6g}; "
-        "keep one evenly sampled stretch"
+        "keep one evenly sampled stretch, or pass time=None to ignore the times"
     )

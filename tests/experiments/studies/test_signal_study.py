@@ -119,3 +119,9 @@ def test_the_result_depends_on_the_seed_and_not_on_the_workers():
 def test_bad_arguments(keywords):
     with pytest.raises(ValueError, match=r"stride|rounds"):
         study_signal(Recording(white(16_000)), **keywords)
+
+
+def test_the_report_names_the_channel_under_a_surrogate():
+    source = Surrogate(Recording(white(600), channel="CH3"))
+    report = study_signal(source, strides=[1], rounds=8).report()
+    assert "Channel: CH3. Interval between samples: not known" in report
