@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from pbrl_gym.sources import Source
+    from pbrl_gym.sources import Recording
 
 Command = TypeVar("Command", bound=Callable[..., object])
 
@@ -119,7 +119,7 @@ def _in_flags(message: str) -> str:
     return message
 
 
-def _read_file(name: str, channel: str | None, interval_ps: float | None) -> "Source":
+def _read_file(name: str, channel: str | None, interval_ps: float | None) -> "Recording":
     from pbrl_gym.sources import Recording
 
     if not Path(name).exists():
@@ -142,9 +142,7 @@ def _number(name: str) -> float:
         raise ValueError(f"the source {name!r} needs a number after its colon") from None
 
 
-def make_source(
-    name: str, channel: str | None = None, interval_ps: float | None = None
-) -> "Source":
+def make_source(name: str, channel: str | None = None, interval_ps: float | None = None) -> Any:
     """The source that --source names."""
     from pbrl_gym import sources
 
@@ -159,7 +157,7 @@ def make_source(
     if kind in ("laser", "surrogate"):
         if colon and interval_ps is not None:
             raise ValueError(f"{name} already has an interval: remove --interval-ps")
-        given = _number(name) if colon else interval_ps
+        given: Any = _number(name) if colon else interval_ps
         laser = sources.LaserChaos() if given is None else sources.LaserChaos(given)
         return laser if kind == "laser" else sources.Surrogate(laser)
     if interval_ps is not None or bool(colon) != (kind == "correlated"):

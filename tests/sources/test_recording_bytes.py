@@ -34,11 +34,11 @@ def test_encodings_that_need_no_keyword(tmp_path, head, encoding):
 @pytest.mark.parametrize("encoding", ["gbk", "utf-32", "utf-16-le"])
 @pytest.mark.parametrize("time", ["时间(微秒)", "时间μs"])
 def test_encodings_that_need_the_keyword(tmp_path, time, encoding):
-    content = f"{time},电压\n{SAMPLES}".encode(encoding)
+    content = (f"{time},电压\n" + rows("{ns},{a}")).encode(encoding)
     with pytest.raises(ValueError, match="encoding="):
         load(tmp_path, content)
     recording = load(tmp_path, content, "电压", encoding=encoding)
-    assert (recording.values.tolist(), recording.interval) == (A.tolist(), 25e-6)
+    assert (recording.values.tolist(), recording.interval) == (A.tolist(), 25e-9)
 
 
 def test_a_given_encoding_is_held_to(tmp_path):

@@ -22,6 +22,7 @@ TWO = rows("{t},{a},{b}")
         ("Time,CH20,CH02", "CH2", "CH02"),
         ("Zeit,Kanal 1,Kanal 2", "CH2", "Kanal 2"),
         ("Time,Channel A,Channel B", "chB", "Channel B"),
+        ("X,CH1,CH2,Start,Increment,\nSecond,Volt,Volt,0,2.5e-11", 2, "CH2"),
         ("Time,U,U", "column 3", "U"),
         ("", 2, "column 3"),
         ("", "column 3", "column 3"),

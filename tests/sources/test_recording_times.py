@@ -61,6 +61,17 @@ def test_a_second_time_column_is_no_channel(tmp_path, names):
         load(tmp_path, f"{names}\n{text}", 3)
 
 
+@pytest.mark.parametrize("name", ["I_s", "S", "T (K)"])
+def test_a_signal_that_only_sounds_like_time_is_a_channel(tmp_path, name):
+    recording = load(tmp_path, f"Time,{name},CH2\n" + rows("{t},{a},{b}"))
+    assert (recording.values.tolist(), recording.interval) == (A.tolist(), 2.5e-11)
+
+
+def test_a_remark_on_the_unit_of_time(tmp_path):
+    recording = load(tmp_path, "# time in ms\n" + rows("{ps} {a}"))
+    assert (recording.values.tolist(), recording.interval) == (A.tolist(), 0.025)
+
+
 def test_uneven_time_alone_is_no_signal(tmp_path):
     with pytest.raises(ValueError, match="no signal"):
         load(tmp_path, "Time\n" + "".join(f"{t}\n" for t in abs(A).cumsum()))
@@ -81,7 +92,7 @@ def test_uneven_time_alone_is_no_signal(tmp_path):
         ("time_ns_ch1,CH1", 1e-9),
         ("Time [ns] (relative),CH1", 1e-9),
         ("Time in ms since the trigger,CH1", 1e-3),
-        ("Time_offset,CH1", 1),
+        ("Zeitµs,CH1", 1e-6),
         ("X_Unit_Label,ms\nX_Value,CH1", 1e-3),
         ("Time unit: [us]\nTime,CH1", 1e-6),
         ("Horizontal Units,ns\nX,CH1", 1e-9),
@@ -92,6 +103,11 @@ def test_a_stated_unit_is_obeyed(tmp_path, head, unit):
     recording = load(tmp_path, f"{head}\n" + rows("{ps},{a}"))
     assert recording.values.tolist() == A.tolist()
     assert recording.interval == pytest.approx(25 * unit, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("name", ["Time_offset", "Time series", "t_sim", "Time A", "Time (UTC)"])
+def test_other_words_after_time_are_no_unit(tmp_path, name):
+    assert load(tmp_path, f"{name},CH1\n" + rows("{t},{a}")).interval == 2.5e-11
 
 
 def test_a_stated_unit_is_obeyed_for_a_tiny_step(tmp_path):
@@ -131,6 +147,12 @@ def test_unix_milliseconds_are_not_taken_for_seconds(tmp_path):
     assert load(tmp_path, f"timestamp_ms,CH1\n{samples}").interval == 0.01
 
 
+def test_a_spreadsheets_days_are_not_taken_for_seconds(tmp_path):
+    samples = "".join(f"{45_322 + i / 86_400:.10f},{a}\n" for i, a in enumerate(A))
+    with pytest.raises(ValueError, match="count of days.*interval="):
+        load(tmp_path, f"Timestamp,CH1\n{samples}")
+
+
 def stamped(form, step=0.25, delimiter=","):
     """Lines that run past midnight at the end of a month."""
     start = datetime(2024, 1, 31, 23, 59, 56)
@@ -154,6 +176,9 @@ def stamped(form, step=0.25, delimiter=","):
         ("%d.%m.%Y;%H:%M:%S", "Datum;Zeit;CH1;CH2", 2),
         ("%m/%d/%y %H:%M:%S", "Time\tCH1\tCH2", 2),
         ("%d-%b-%Y %H:%M:%S", "Time,CH1,CH2", 2),
+        ("%a %b %d %Y %H:%M:%S CET", "Time,CH1,CH2", 2),
+        ("[%H:%M:%S:%f]", "Time,CH1,CH2", 0.25),
+        ("%j days %H:%M:%S", "Time,CH1,CH2", 2),
         ("%d/%m/%Y", "Date,CH1,CH2", 86_400),
     ],
 )
@@ -173,6 +198,11 @@ def test_a_gap_of_whole_days_is_a_gap(tmp_path):
     lines[30:] = [line.replace("02-01", "02-03") for line in lines[30:]]
     with pytest.raises(ValueError, match="gap at line 31"):
         load(tmp_path, "".join(lines))
+
+
+def test_a_total_below_clock_times_is_no_sample(tmp_path):
+    text = "".join(stamped("%H:%M:%S.%f")) + "Total,3.5,2.5\n"
+    assert load(tmp_path, text).values.tolist() == A.tolist()
 
 
 def test_a_change_of_zone_is_no_gap(tmp_path):

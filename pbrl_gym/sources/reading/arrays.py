@@ -1,5 +1,6 @@
 """Reading a channel from an array: a `.npy` file's, or a table whose channels run along lines."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +32,8 @@ def read_array(array: np.ndarray, notes: list[Note], keywords: Keywords) -> Chan
         Column(place, name, first_values=each[:USUAL_LINES].astype(float))
         for place, (name, each) in enumerate(zip(names, series, strict=True))
     ]
-    if len(columns) == 1:  # whoever saves a bare vector means it as the signal
-        columns[0].name = names[0] or "signal"
+    if len(columns) == 1 and keywords.time is ...:
+        keywords = replace(keywords, time=None)  # whoever saves a bare vector means the signal
     axis, signal = pick(columns, keywords)
     times = series[(axis or signal).place]
     interval = find_interval(axis, times, "index {}".format, notes, keywords)

@@ -1,6 +1,7 @@
 """Reading a table's samples: pandas parses each block, and what it cannot is looked at by line."""
 
 import io
+import re
 from array import array
 from collections.abc import Iterable
 
@@ -136,6 +137,8 @@ def _is_words(cells: list[str], table: Table, *, after_words: bool) -> bool:
     clocks = [column.cell_in(cells) for column in table.columns if column.clock_places]
     if not after_words and len(cells) > 1 and any(map(is_clock, clocks)):
         return False
+    if table.columns[0].clock_places and re.fullmatch(r"\D+", clocks[0]):
+        return True  # "Total" or "Mean"
     if after_words:
         return not all(map(is_reading, found))
     if not found[0]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pbrl_gym.sources.reading import vocabulary
-from pbrl_gym.sources.reading.columns import Column, find_axes, labelled_axes
+from pbrl_gym.sources.reading.columns import Column, find_axes, labelled_axes, rises
 from pbrl_gym.sources.reading.keywords import Keywords
 
 
@@ -45,8 +45,13 @@ def _signal(columns: list[Column], axes: list[Column], channel: str | int | None
 
 def _axis_of(signal: Column, axes: list[Column]) -> Column | None:
     """The nearest axis before the signal, among those that tell the most."""
-    # A clock that stands still is the time of the trigger.
+    # A clock that stands still is the time of the trigger, and a date is too coarse to check.
     axes = [axis for axis in axes if axis.varies or not axis.clock_places]
+    axes = [
+        axis
+        for axis in axes
+        if axis.clock_places or not vocabulary.names_date(axis.name) or rises(axis.first_values)
+    ]
     axes = [axis for axis in axes if not axis.is_index] or axes
     axes = [axis for axis in axes if axis.varies] or axes
     axes = [axis for axis in axes if not axis.clock_places] or axes

@@ -4,14 +4,17 @@ import re
 from datetime import date
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
 _DAY = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun),? )?"
     r"(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d)?\d\d"
-    rf"|\d\d?[- ](?:{'|'.join(_MONTHS)})[- ](?:\d\d)?\d\d)",
+    rf"|\d\d?[- ]{_MONTH}[- ](?:\d\d)?\d\d|{_MONTH} \d\d?,? \d{{4}}|\d+ days?(?=,? \d))",
     re.IGNORECASE,
 )
 _CLOCK = re.compile(
-    rf"(?:{_DAY.pattern}(?:T|[,_]|,? +))?(?P<first>\d+):(?:(?P<second>\d\d):)?"
-    r"(?P<last>\d\d(?:[.,]\d+)?) ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT)?(?P<zone>[-+]\d\d(?::?\d\d)?)?",
+    rf"\[?(?:{_DAY.pattern}(?:T|[,_]|,? +))?(?P<first>\d+):(?:(?P<second>\d\d):)?"
+    r"(?P<last>\d\d(?:[.,]\d+|:\d{3,})?) ?(?P<half>[AP]M)?"
+    r" ?(?:Z|UTC|[A-Z]{2,3}T)?(?P<zone>[-+]\d\d(?::?\d\d)?)?\]?",
     re.IGNORECASE,
 )
 _PICOSECONDS = 10**12
@@ -75,7 +78,8 @@ def _time_of_day(match: re.Match[str]) -> tuple[int, int]:
         offset = 60 * int(zone[1:3]) + int(zone[3:].lstrip(":") or 0)
         minutes -= offset if zone[0] == "+" else -offset
     whole = (60 * hours + minutes) * 60 * _PICOSECONDS
-    return whole + round(float(seconds.replace(",", ".")) * _PICOSECONDS), period
+    rest = float(seconds.replace(",", ".").replace(":", "."))
+    return whole + round(rest * _PICOSECONDS), period
 
 
 def _days_between(earlier: str, later: str) -> int | None:
@@ -84,17 +88,22 @@ def _days_between(earlier: str, later: str) -> int | None:
     for day_first in (True, False):
         try:
             found.append((_to_date(later, day_first) - _to_date(earlier, day_first)).days)
-        except ValueError:  # there is no such month or day in this order
+        except (ValueError, OverflowError):  # there is no such month or day in this order
             continue
     return min(found, key=abs, default=None)
 
 
 def _to_date(text: str, day_first: bool) -> date:
-    first, middle, last = re.split("[-/. ]", text.lower())
+    parts = re.split("[-/., ]+", text.lower())
+    if len(parts) == 2:  # "3 days", as pandas writes a duration
+        return date.fromordinal(1 + int(parts[0]))
+    first, middle, last = parts
+    if first.isalpha():
+        first, middle = middle, first
     if len(first) == 4:
         return date(int(first), int(middle), int(last))
     year = int(last) + 2000 * (len(last) == 2)
-    if middle in _MONTHS:
-        return date(year, _MONTHS.index(middle) + 1, int(first))
+    if middle.isalpha():
+        return date(year, _MONTHS.index(middle[:3]) + 1, int(first))
     day, month = (first, middle) if day_first else (middle, first)
     return date(year, int(month), int(day))

@@ -40,9 +40,8 @@ class Column:
         """Whether it holds clock times, or its labels call it time."""
         if self.clock_places or any(map(vocabulary.names_time, (self.name, self.unit))):
             return True
-        # "t" alone over whole numbers counts steps as often as seconds.
-        is_bare = len(self.name) == 1 and not self.unit
-        return not is_bare and self.may_be_time
+        # With no unit, "t" counts steps as often as seconds.
+        return self.may_be_time and bool(vocabulary.axis_unit(self.name))
 
     @property
     def may_be_time(self) -> bool:
@@ -99,7 +98,17 @@ def labelled_axes(columns: list[Column]) -> list[Column]:
     """The columns whose labels say that they hold time or an index."""
     if len(columns) == 1 and not rises(columns[0].first_values):
         return []  # what stands over a lone column may be a title
-    return [each for each in columns if each.says_time or each.says_index or each.may_be_time]
+    axes = [each for each in columns if each.says_time or each.says_index or each.may_be_time]
+    # Beside a time that rises, an "I_s" that goes up and down is a signal.
+    if any(each.says_time and rises(each.first_values) for each in axes):
+        return [each for each in axes if not _only_sounds_like_time(each)]
+    return axes
+
+
+def _only_sounds_like_time(column: Column) -> bool:
+    is_worded = vocabulary.mentions_time(column.name) or vocabulary.names_date(column.name)
+    is_certain = is_worded or column.clock_places or column.says_index
+    return not is_certain and column.varies and not rises(column.first_values)
 
 
 def find_axes(columns: list[Column]) -> list[Column]:

@@ -83,15 +83,15 @@ def find_table(blocks: Iterator[str], keywords: Keywords) -> Table:
         return Table(dialect, samples[0], 0, [], notes, is_sideways=True)
     is_start_given = keywords.skip_rows is not None
     if is_start_given:
-        start = _first_sample_after(len(skipped), rows, places, samples, dialect.decimal)
+        start = _first_sample_after(len(skipped), rows, places, samples, dialect)
     else:
-        start = _first_sample(rows, places, samples, dialect.decimal)
+        start = _first_sample(rows, places, samples, dialect)
     if with_unit := next(filter(_WITH_UNIT.fullmatch, _others(rows, samples, places)), None):
         raise ValueError(
             f"from line {start + 1} a column has units in its cells, such as {with_unit!r}: "
             "move the unit to the header"
         )
-    columns = labels.columns(rows, start, places, dialect.decimal)
+    columns = labels.columns(rows, start, places, dialect)
     columns += labels.clock_columns(rows, start)
     columns.sort(key=lambda column: column.place)
     width = max(places[-1] + 1, _usual_width(rows[start:]))
@@ -237,11 +237,11 @@ def _is_sample(cells: list[str], places: Places) -> bool:
 
 
 def _first_sample_after(
-    skip: int, rows: Rows, places: Places, samples: list[int], decimal: str | None
+    skip: int, rows: Rows, places: Places, samples: list[int], dialect: Dialect
 ) -> int:
     """The row where the data begins, if only a header may lie between it and the first `skip`."""
     start = samples[0]
-    axis = _rising_axis(labels.columns(rows, start, places, decimal))
+    axis = _rising_axis(labels.columns(rows, start, places, dialect))
     while start > skip and _is_damaged_sample(rows, start, places, axis):
         start -= 1
     return start
@@ -251,14 +251,14 @@ def _rising_axis(columns: list[Column]) -> Column | None:
     return next((each for each in find_axes(columns) if rises(each.first_values)), None)
 
 
-def _first_sample(rows: Rows, places: Places, samples: list[int], decimal: str | None) -> int:
+def _first_sample(rows: Rows, places: Places, samples: list[int], dialect: Dialect) -> int:
     """The row where the data begins. Whatever could be a sample is kept, to be read or reported."""
     spacing = 2 if len(samples) > 2 and not np.any(np.diff(samples) == 1) else 1
     runs = groupby(enumerate(samples), lambda each: each[1] - spacing * each[0])
     stretches = [[row for _, row in members] for _, members in runs]
     headed = [each for each in stretches if each[0] and labels.heads_time(rows[each[0] - 1], 0)]
     run = headed[0] if headed and len(headed[0]) > _SHORT else max(stretches[::-1], key=len)
-    columns = labels.columns(rows[: run[-1] + 1], run[0], places, decimal)
+    columns = labels.columns(rows[: run[-1] + 1], run[0], places, dialect)
     axis = _rising_axis(columns) if len(run) > 2 else None
     earlier = [row for row in samples if row < run[0]]
     start = run[0]
@@ -266,7 +266,7 @@ def _first_sample(rows: Rows, places: Places, samples: list[int], decimal: str |
         start = earlier[0]
     while start and _is_damaged_sample(rows, start, places, axis):
         start -= 1
-    return start + labels.is_numbered_header(rows, start, places, axis)
+    return start + labels.is_numbered_header(rows, start, places, axis, dialect)
 
 
 def _is_preamble(

@@ -1,6 +1,7 @@
 """The seconds between samples, from the time column's step and unit or from the preamble."""
 
 import math
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,7 @@ from pbrl_gym.sources.reading.preamble import Note
 from pbrl_gym.sources.reading.time_base import JITTER, even_step
 
 _LATEST_SECOND = 1e11  # Unix time in milliseconds is past this, and in seconds far short of it
+_SPREADSHEET_DAYS = 36_526, 73_051  # the years 2000 and 2100
 
 
 def find_interval(
@@ -88,10 +90,13 @@ def _without_unit(axis: Column, step: float, notes: list[Note]) -> float:
     stated = preamble.stated_interval(notes)
     if stated and (step == 1 or _thousands_apart(step, stated) is not None):
         return stated
-    if axis.first_values[0] > _LATEST_SECOND:
+    first = axis.first_values[0]
+    earliest, latest = _SPREADSHEET_DAYS
+    is_days = earliest < first < latest and re.search("dat[eu]|stamp", axis.name.lower())
+    if is_days or first > _LATEST_SECOND:
+        likely = "a spreadsheet's count of days" if is_days else "Unix time in ms or less"
         raise ValueError(
-            f"{axis} has no unit, and {axis.first_values[0]:g} is too late a time to be in "
-            "seconds: pass interval= in seconds"
+            f"{axis} has no unit, and {first:g} looks like {likely}: pass interval= in seconds"
         )
     return step
 

@@ -5,8 +5,16 @@ from unicodedata import normalize
 
 import numpy as np
 
-from pbrl_gym.sources.reading import clocks, units, vocabulary
-from pbrl_gym.sources.reading.cells import Places, Rows, cell_at, is_number, is_reading, to_number
+from pbrl_gym.sources.reading import clocks, preamble, units, vocabulary
+from pbrl_gym.sources.reading.cells import (
+    Dialect,
+    Places,
+    Rows,
+    cell_at,
+    is_number,
+    is_reading,
+    to_number,
+)
 from pbrl_gym.sources.reading.columns import Column
 from pbrl_gym.sources.reading.preamble import Note
 
@@ -17,11 +25,11 @@ _CLOCK = re.compile(r"\d:\d\d")  # "Time,12:30:01" is no header
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def columns(rows: Rows, start: int, places: Places, decimal: str | None) -> list[Column]:
+def columns(rows: Rows, start: int, places: Places, dialect: Dialect) -> list[Column]:
     """The columns of numbers at `places`, in the table that begins at row `start`."""
-    names, unit_row = _header(rows, start, places)
-    preamble = [(row, cells) for row, cells in enumerate(rows[:start]) if cells]
-    per_channel = [(row, cells) for row, cells in preamble if _is_per_channel(cells, places)]
+    names, unit_row = _header(rows, start, places, dialect)
+    filled = [(row, cells) for row, cells in enumerate(rows[:start]) if cells]
+    per_channel = [(row, cells) for row, cells in filled if _is_per_channel(cells, places)]
     found = []
     for place, name, unit in zip(places, names, unit_row, strict=True):
         cells = {row: cell_at(rows[row], place) for row in range(start, len(rows))}
@@ -36,9 +44,9 @@ def columns(rows: Rows, start: int, places: Places, decimal: str | None) -> list
             name,
             unit,
             first_values=np.array([to_number(cell) for cell in numbers.values()]),
-            decimal=decimal or _decimal_mark(numbers),
+            decimal=dialect.decimal or _decimal_mark(numbers),
             source=_source(rows[start:], place),
-            aliases=tuple(cell_at(above, place) for _, above in preamble),
+            aliases=tuple(cell_at(above, place) for _, above in filled),
             notes=tuple(own_notes),
         )
         found.append(column)
@@ -97,10 +105,12 @@ def _are_clocks(cells: list[str]) -> bool:
     return sum(map(clocks.is_clock, cells)) > len(cells) / 2
 
 
-def _header(rows: Rows, start: int, places: Places) -> tuple[list[str], list[str]]:
+def _header(
+    rows: Rows, start: int, places: Places, dialect: Dialect
+) -> tuple[list[str], list[str]]:
     """The names and the units, from the rows just above the table."""
     worded = [cells for cells in rows[:start] if cells and re.search(r"[^\s=_*-]", "".join(cells))]
-    above = [_labels(cells, places, rows[start]) for cells in worded[-5:]]
+    above = [_labels(cells, places, rows[start], dialect) for cells in worded[-5:]]
     blank = [""] * len(places)
     # Remarks may stand between the samples and the row that gives time its unit.
     timed = [row for row, found in enumerate(above) if all(found) and _gives_unit(found[0])]
@@ -124,15 +134,15 @@ def _are_units(found: list[str]) -> bool:
     return any(found) and all(not c or _UNIT.fullmatch(c) or units.seconds_in(c) for c in found)
 
 
-def _labels(cells: list[str], places: Places, sample: list[str]) -> list[str]:
+def _labels(cells: list[str], places: Places, sample: list[str], dialect: Dialect) -> list[str]:
     width = len(sample)
     if cells[0][:1] in ("#", "%") and (len(cells[0]) > 1 or len(cells) > width):
         cells = [cells[0][1:].strip(), *cells[1:]] if cells[0][1:] else cells[1:]
     # Where spaces part the cells, they also part a name from its unit.
-    if len(cells) > width:
+    if len(cells) > width and dialect.delimiter == " ":
         joined: list[str] = []
         for cell in cells:
-            if joined and (cell[:1] in ("(", "[") or _are_units([cell])):
+            if joined and (cell[:1] in ("(", "[") or cell == "in" or _are_units([cell])):
                 joined[-1] += f" {cell}"
             else:
                 joined.append(cell)
@@ -144,6 +154,7 @@ def _labels(cells: list[str], places: Places, sample: list[str]) -> list[str]:
     numbers = [cell for cell in found if is_reading(cell)]
     is_title = len(found) > 1 and not any(found[1:]) and not vocabulary.names_time(found[0])
     is_title = is_title or bool(_CLOCK.search("".join(found)))
+    is_title = is_title or bool(preamble.axis_unit([Note(0, "\t".join(cells))]))
     # "HUnit,s,s" gives each channel's unit of time, and does not make time of the channels.
     is_title = is_title or (len(found) > 1 and all(map(units.seconds_in, found)))
     return (
@@ -161,7 +172,9 @@ def heads_time(cells: list[str], place: int) -> bool:
     return vocabulary.names_time(cell_at(cells, place)) and not _CLOCK.search("".join(cells))
 
 
-def is_numbered_header(rows: Rows, start: int, places: Places, axis: Column | None) -> bool:
+def is_numbered_header(
+    rows: Rows, start: int, places: Places, axis: Column | None, dialect: Dialect
+) -> bool:
     """Whether the first row of numbers is `0,1,2` or `1,2,3`, as data frames name columns."""
     first = [cell_at(rows[start], place) for place in places]
     counted = [[str(n) for n in range(origin, origin + len(places))] for origin in (0, 1)]
@@ -172,7 +185,7 @@ def is_numbered_header(rows: Rows, start: int, places: Places, axis: Column | No
         steps = np.diff(axis.first_values)
         in_step = np.isclose(steps[0], np.median(steps), rtol=0.5, atol=0)
         return not (in_step or axis.says_time or axis.is_index)
-    if any(_header(rows, start, places)[0]) or any(cell.isdecimal() for cell in later):
+    if any(_header(rows, start, places, dialect)[0]) or any(cell.isdecimal() for cell in later):
         return False
     raise ValueError(
         f"line {start + 1} is ambiguous: {', '.join(first)} may be channel names or samples; "

@@ -38,7 +38,7 @@ _COUNT = re.compile(r"samples?|points?|pts|index|steps?|ticks?|a\.? ?u\.?|arb.*"
 _BRACKETS = re.compile(r"[(\[{<]\s*([^)\]}>]*?)\s*[)\]}>]")
 _LAST_WORD = re.compile(r".+[\s_/,.:-]([^\s_/,.:-]+)")
 _JOINED = re.compile(r"(?:.*time(?:stamp)?|时间|時間|时刻|時刻|시간)(.+)", re.IGNORECASE)
-_AFTER_UNDECODED = re.compile(r".*[^\x00-\x7f]([munpf]s)")
+_UNSPACED = re.compile(r".*(?:[^\x00-\x7f]|.(?=[µμ]))([mµμunpf]s)")
 _AFTER_TIME = re.compile(r"(?:time|t)(?:\s+in\s+|[\s_/]+)(\w+)", re.IGNORECASE)
 
 
@@ -62,7 +62,7 @@ def unit_of(label: str) -> str:
     """What a label has in brackets, or the unit of time in "t/ns", "time_ns", "时间ns" or "ns"."""
     if inside := _BRACKETS.findall(label):
         return next(filter(seconds_in, inside), inside[-1])
-    for form in (_LAST_WORD, _JOINED, _AFTER_UNDECODED):
+    for form in (_LAST_WORD, _JOINED, _UNSPACED):
         if (match := form.fullmatch(label)) and match[1].lower() in _SECONDS_IN:
             return match[1]
     # Minutes and hours follow only a name of time: "V_min" is a voltage.
