@@ -9,12 +9,14 @@ from typing import Any
 from pbrl_gym import checks
 from pbrl_gym.experiments.comparing.entrants import Entrant, entrants
 from pbrl_gym.experiments.comparing.protocol import Protocol, make_protocol
-from pbrl_gym.experiments.comparing.runs import Run
+from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.comparing.standings import Comparison
 from pbrl_gym.experiments.comparing.trial import Parcel, failure, trial
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
+from pbrl_gym.experiments.resuming.journal import Checkpoint, Journal, journal_in
 from pbrl_gym.experiments.scoring.evaluation import FIRST_SEED
 from pbrl_gym.experiments.workers import spread
+from pbrl_gym.files import PathLike
 from pbrl_gym.sources.base import check_source
 
 MAX_SEEDS = 10_000
@@ -38,6 +40,7 @@ def compare(
     env_kwargs: dict[str, Any] | None = None,
     n_jobs: int | None = None,
     progress_bar: bool = False,
+    checkpoint: PathLike | Checkpoint | None = None,
 ) -> Comparison:
     """Train each agent on each seed, scoring its greedy policy at regular intervals.
 
@@ -60,6 +63,8 @@ def compare(
         env_kwargs: Keywords for the id or the function.
         n_jobs: Worker processes, as in joblib.
         progress_bar: Whether to show one for each agent.
+        checkpoint: A folder in which to keep each finished run, so that the same call carries
+            on after a stop. They are removed when it returns.
     """
     field = entrants(agents, source if source is None else check_source(source))
     chosen = _seeds(seeds, seed)
@@ -68,11 +73,17 @@ def compare(
         protocol = make_protocol(
             spare, steps, eval_every, episodes, threshold, max_steps, stop_when_solved, zoo_budget
         )
+        spec = spare.unwrapped.spec
     list(spread(int, [], n_jobs))  # a bad n_jobs is the caller's error, not an agent's failure
+    inputs = compare, env, env_kwargs, spec, field, chosen, protocol
+    with journal_in(checkpoint, inputs, (Run, Scoring)) as journal:
+        batches = [
+            _runs(entrant, number, make, protocol, chosen, n_jobs, progress_bar, journal)
+            for number, entrant in enumerate(field)
+        ]
     runs: list[Run] = []
     seen: Counter[str] = Counter()
-    for entrant in field:
-        own = _runs(entrant, make, protocol, chosen, n_jobs, progress_bar)
+    for own in batches:
         # A run that failed before its model was built does not know the rule.
         label = max((run.agent for run in own), key=len)
         seen[label] += 1
@@ -97,17 +108,28 @@ def _seeds(seeds: Any, first: int) -> list[int]:
 
 def _runs(
     entrant: Entrant,
+    number: int,
     make: EnvFactory,
     protocol: Protocol,
     seeds: list[int],
     n_jobs: int | None,
     progress_bar: bool,
+    journal: Journal,
 ) -> list[Run]:
     """One agent's runs. They are a batch of their own, as a worker that dies ends its batch."""
     runs, label = list[Run](), entrant.label()
     tasks = [(Parcel((entrant, make)), protocol, label, seed) for seed in seeds]
+    results = spread(
+        trial,
+        tasks,
+        n_jobs,
+        entrant.name if progress_bar else None,
+        journal=journal,
+        keys=[(number, seed) for seed in seeds],
+        succeeded=lambda run: run.error is None,
+    )
     try:
-        for run in spread(trial, tasks, n_jobs, entrant.name if progress_bar else None):
+        for run in results:
             runs.append(run)
     except Exception as error:
         runs += [Run(label, seed, error=failure(error)) for seed in seeds[len(runs) :]]

@@ -9,8 +9,11 @@ import numpy as np
 from pbrl_gym import checks
 from pbrl_gym.agents import agent_class
 from pbrl_gym.envs.bandits import THESIS_SCHEDULE
+from pbrl_gym.experiments.resuming.journal import Checkpoint, journal_in
 from pbrl_gym.experiments.rounds.run import MAX_EPISODES, run_rounds
 from pbrl_gym.experiments.workers import spread
+from pbrl_gym.files import PathLike
+from pbrl_gym.sources import LaserChaos
 
 ENV = "pbrl_gym/SwitchingBandit-v0"
 SIGMAS = (0.0, 0.3, 0.6, 0.9)
@@ -74,6 +77,7 @@ def run_study(
     seed: int = 0,
     n_jobs: int | None = None,
     progress_bar: bool = False,
+    checkpoint: PathLike | Checkpoint | None = None,
 ) -> Study:
     """Run every entrant on the thesis's bandit, at each of its four noise levels.
 
@@ -83,6 +87,8 @@ def run_study(
         seed: The result depends on this, and never on `n_jobs`.
         n_jobs: Workers, as in joblib.
         progress_bar: Whether to show one.
+        checkpoint: A folder in which to keep each finished run, so that the same call carries
+            on after a stop. They are removed when it returns.
     """
     runs = checks.count("runs", runs, 2, MAX_RUNS)
     pulls = checks.count("pulls", pulls, 2 * SWITCH, MAX_EPISODES)
@@ -91,12 +97,15 @@ def run_study(
         raise ValueError(f"pulls must be a multiple of {EVERY}, not {pulls:,}")
     seeds = range(seed * MAX_RUNS, seed * MAX_RUNS + runs)
     tasks = list(product(ENTRANTS, [pulls], SIGMAS, seeds))
-    done = list(spread(_one_run, tasks, n_jobs, "Runs" if progress_bar else None))
+    inputs = run_study, ENV, ENTRANTS, SIGMAS, runs, pulls, seed
+    with journal_in(checkpoint, inputs, (Curves,)) as journal:
+        progress = "Runs" if progress_bar else None
+        done = list(spread(_one_run, tasks, n_jobs, progress, journal=journal))
     curves, each = {}, len(SIGMAS) * runs
     for first, name in zip(range(0, len(done), each), ENTRANTS, strict=True):
         labels, settings, *parts = zip(*done[first : first + each], strict=True)
         arrays = (np.reshape(part, (len(SIGMAS), runs, *part[0].shape)) for part in parts)
-        curves[name] = Curves(labels[0], settings[0], *arrays)
+        curves[name] = Curves(labels[0], _with_source(settings[0]), *arrays)
     return Study(curves, runs, pulls, seed)
 
 
@@ -116,10 +125,19 @@ def _one_run(entrant: str, pulls: int, sigma: float, seed: int) -> Curves:
     settings = {
         k: v for k, v in result.settings.items() if k not in ("env_kwargs", "seed", "rounds")
     }
+    if settings.get("source") is not None:  # a journal holds only data
+        settings["source"] = settings["source"].arguments()
     rewards, regret, best = map(
         _so_far, (result.arm_rewards, result.mean_regrets, result.best_share)
     )
     return Curves(result.label, settings, rewards, regret, best, result.mean_returns.std())
+
+
+def _with_source(settings: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings, with the laser in place of its arguments. No entrant has another source."""
+    if settings.get("source") is None:
+        return settings
+    return settings | {"source": LaserChaos(**settings["source"])}
 
 
 def _so_far(each_pull: Any) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,10 +12,12 @@ from pbrl_gym import checks
 from pbrl_gym.agents.pbrl import PBRL
 from pbrl_gym.agents.q_learning import QLearning
 from pbrl_gym.envs import paper
+from pbrl_gym.experiments.resuming.journal import Checkpoint, journal_in
 from pbrl_gym.experiments.rounds.result import RoundsResult
 from pbrl_gym.experiments.rounds.run import MAX_EPISODES, MAX_ROUNDS, run_rounds
 from pbrl_gym.experiments.studies.signal_study import autocorrelation
 from pbrl_gym.experiments.workers import spread
+from pbrl_gym.files import PathLike
 from pbrl_gym.sources import Correlated, LaserChaos, Normal, Recording, Source, Surrogate, Uniform
 from pbrl_gym.sources.base import TRACES
 from pbrl_gym.sources.lang_kobayashi import SAMPLE_PS
@@ -126,6 +129,7 @@ def run_study(
     seed: int = 0,
     n_jobs: int | None = None,
     progress_bar: bool = False,
+    checkpoint: PathLike | Checkpoint | None = None,
 ) -> Study:
     """Run the paper's 23 conditions with table 1's settings, and the controls.
 
@@ -138,6 +142,8 @@ def run_study(
         seed: The result depends on this, and never on `n_jobs`.
         n_jobs: Workers, as in joblib.
         progress_bar: Whether to show one.
+        checkpoint: A folder in which to keep each finished condition, so that the same call carries
+            on after a stop. They are removed when it returns.
     """
     from tqdm.auto import tqdm
 
@@ -163,15 +169,19 @@ def run_study(
     # Each worker in a run prepares the whole signal, which a short run does not repay.
     shared = [key for key, job in jobs.items() if rounds * job[2] >= _EPISODES_WORTH_SHARING]
     whole = [key for key in jobs if key not in shared]
-    results = chain(
-        (_run(*jobs[key], n_jobs) for key in shared),
-        spread(_run, [(*jobs[key], 1) for key in whole], n_jobs),
-    )
+    inputs = run_study, paper.ID, recording, interval_ps, rounds, episodes, seed
     runs, total = {}, sum(job[2] for job in jobs.values())
     shape = "{l_bar}{bar}| {elapsed}<{remaining}"
-    with tqdm(total=total, desc="Conditions", bar_format=shape, disable=not progress_bar) as bar:
+    with (
+        journal_in(checkpoint, inputs, (RoundsResult,)) as journal,
+        tqdm(total=total, desc="Conditions", bar_format=shape, disable=not progress_bar) as bar,
+    ):
+        results = chain(
+            (journal.once(key, partial(_run, *jobs[key], n_jobs)) for key in shared),
+            spread(_run, [(*jobs[key], 1) for key in whole], n_jobs, journal=journal, keys=whole),
+        )
         for key, result in zip(shared + whole, results, strict=True):
-            runs[key] = result
+            runs[key] = _with_source(result, jobs[key][0])
             bar.update(jobs[key][2])
     return Study(runs, shortest, interval_ps, correlation)
 
@@ -191,8 +201,8 @@ def random_phases(signal: Source, seed: int) -> Recording:
 def _run(
     source: Source | None, rounds: int, episodes: int, seed: int, n_jobs: int | None
 ) -> RoundsResult:
-    """PBRL on a source, or Q-learning on none."""
-    return run_rounds(
+    """PBRL on a source, or Q-learning on none. The result is data alone, for the journal."""
+    result = run_rounds(
         QLearning if source is None else PBRL,
         paper.ID,
         agent_kwargs={"rule": "paper"} | ({} if source is None else {"source": source}),
@@ -201,6 +211,13 @@ def _run(
         seed=seed,
         n_jobs=n_jobs,
     )
+    return _with_source(result, None)
+
+
+def _with_source(result: RoundsResult, source: Source | None) -> RoundsResult:
+    if "source" not in result.settings:
+        return result
+    return dataclasses.replace(result, settings=result.settings | {"source": source})
 
 
 def _signals(recording: Any, interval_ps: Any) -> tuple[list[Source], float | None]:

@@ -13,6 +13,7 @@ import numpy as np
 from pbrl_gym.agents import Agent
 from pbrl_gym.agents.pbrl import PBRL
 from pbrl_gym.agents.q_learning import QLearning
+from pbrl_gym.experiments.resuming.journal import Journal
 from pbrl_gym.experiments.tuning.problem import Found, Problem
 from pbrl_gym.experiments.tuning.result import Trial
 from pbrl_gym.sources import Normal, Surrogate
@@ -80,7 +81,14 @@ def golden_section(
 
 
 def search(
-    problem: Problem, model: Agent, *, rounds: int | None, seed: int, n_jobs: int | None, bar: Any
+    problem: Problem,
+    model: Agent,
+    *,
+    rounds: int | None,
+    seed: int,
+    n_jobs: int | None,
+    bar: Any,
+    journal: Journal,
 ) -> Found:
     """Nelder-Mead on the figure of merit and, for PBRL, a golden-section search on the scale."""
     ranges, trials = ranges_of(problem.agent), []
@@ -89,7 +97,10 @@ def search(
         settings = dict(zip(ranges, map(float, values), strict=True))
         score = max(OUT_OF_RANGE, 2 * problem.episodes)
         if all(low < settings[name] < high for name, (low, high) in ranges.items()):
-            score = problem.run(settings | fixed, rounds or usual_rounds, seed, n_jobs).fom
+            score = journal.once(
+                (stage, settings),
+                lambda: problem.run(settings | fixed, rounds or usual_rounds, seed, n_jobs).fom,
+            )
         trials.append(Trial(stage, settings, score))
         bar.update()
         return score

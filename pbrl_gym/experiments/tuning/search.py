@@ -1,10 +1,12 @@
 """The default method of `tune`: differential evolution, and then a run-off against the defaults."""
 
+import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
+from pbrl_gym.experiments.resuming.journal import Journal
 from pbrl_gym.experiments.rounds.result import RoundsResult
 from pbrl_gym.experiments.tuning.problem import Found, Problem
 from pbrl_gym.experiments.tuning.result import Trial
@@ -19,6 +21,12 @@ _GENERATIONS, _RISK = 5, 0.05
 def mean_returns(result: RoundsResult) -> np.ndarray:
     """Each group's mean return over all its episodes."""
     return result.by_trace["returns"].mean(axis=1)
+
+
+def _without_curves(result: RoundsResult) -> RoundsResult:
+    """What the run-off needs of a result, which is small enough to keep."""
+    by_trace = {"returns": mean_returns(result)[:, np.newaxis]}
+    return dataclasses.replace(result, by_trace=by_trace, arm_rewards=None, settings={})
 
 
 def _score(problem: Problem, settings: dict[str, Any], rounds: int, seed: int) -> float:
@@ -37,6 +45,7 @@ def search(
     seeds: tuple[int, int],
     n_jobs: int | None,
     bar: Any,
+    journal: Journal,
 ) -> Found:
     """The settings with the highest mean return, if they clearly beat the defaults."""
     from scipy.optimize import differential_evolution
@@ -53,7 +62,9 @@ def search(
         new = {repr(point): point for point in points if repr(point) not in tried}
         bar.update(len(points) - len(new))
         tasks = [(problem, point, rounds, seeds[0]) for point in new.values()]
-        for (key, point), score in zip(new.items(), spread(_score, tasks, n_jobs), strict=True):
+        keys = [("search", point) for point in new.values()]
+        scores = spread(_score, tasks, n_jobs, journal=journal, keys=keys)
+        for (key, point), score in zip(new.items(), scores, strict=True):
             tried[key] = Trial("search", point, score)
             bar.update()
         return np.array([-tried[repr(point)].score for point in points])
@@ -83,7 +94,9 @@ def search(
     trials = list(tried.values())
     ranked = sorted(trials, key=lambda trial: -trial.score)
     finalists = [t.settings for t in ranked if t.score > -math.inf and t.settings != defaults]
-    found = _run_off(problem, finalists[:FINALISTS], rounds * MORE_ROUNDS, seeds[1], n_jobs, bar)
+    found = _run_off(
+        problem, finalists[:FINALISTS], rounds * MORE_ROUNDS, seeds[1], n_jobs, bar, journal
+    )
     return Found(found.changes, trials + found.trials)
 
 
@@ -94,16 +107,23 @@ def _run_off(
     seed: int,
     n_jobs: int | None,
     bar: Any,
+    journal: Journal,
 ) -> Found:
     """The best finalist on new rounds, among those that beat the defaults in a paired t test."""
     from scipy.stats import t
 
-    usual = problem.run({}, rounds, seed, n_jobs)
+    def run(settings: dict[str, Any]) -> RoundsResult:
+        return journal.once(
+            ("run-off", settings),
+            lambda: _without_curves(problem.run(settings, rounds, seed, n_jobs)),
+        )
+
+    usual = run({})
     bar.update(MORE_ROUNDS)
     clear = t.isf(_RISK / max(1, len(finalists)), len(usual.trace_rounds) - 1)
     trials, best, lead = [], {}, 0.0
     for settings in finalists:
-        result = problem.run(settings, rounds, seed, n_jobs)
+        result = run(settings)
         bar.update(MORE_ROUNDS)
         trials.append(Trial("run-off", settings, float(result.round_returns.mean())))
         gain, error = usual.estimate(mean_returns(result) - mean_returns(usual))

@@ -1,6 +1,7 @@
 """Find good settings for an agent on an environment, and score them honestly."""
 
 import dataclasses
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from pbrl_gym.agents import Agent
 from pbrl_gym.agents.task import name_of
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
 from pbrl_gym.experiments.output import versions
+from pbrl_gym.experiments.resuming.journal import Checkpoint, journal_in
 from pbrl_gym.experiments.rounds.fom_band import fom_band
 from pbrl_gym.experiments.rounds.result import RoundsResult
 from pbrl_gym.experiments.rounds.run import MAX_EPISODES, MAX_ROUNDS
@@ -20,6 +22,7 @@ from pbrl_gym.experiments.tuning import paper, search
 from pbrl_gym.experiments.tuning.problem import Problem
 from pbrl_gym.experiments.tuning.result import TuningResult
 from pbrl_gym.experiments.tuning.space import default_space, given_space
+from pbrl_gym.files import PathLike
 
 METHODS = ("search", "paper")
 PILOT_STEPS = 50_000
@@ -42,6 +45,7 @@ def tune(
     seed: int = 0,
     n_jobs: int | None = None,
     progress_bar: bool = False,
+    checkpoint: PathLike | Checkpoint | None = None,
 ) -> TuningResult:
     """Search an agent's settings, and score what is found beside the defaults on fresh seeds.
 
@@ -63,6 +67,8 @@ def tune(
         seed: The result depends on this, and never on `n_jobs`.
         n_jobs: Workers, as in joblib.
         progress_bar: Whether to show one.
+        checkpoint: A folder in which to keep each finished trial, so that the same call carries
+            on after a stop. They are removed when it returns.
 
     Example:
         >>> from pbrl_gym import QLearning
@@ -93,18 +99,33 @@ def tune(
     model = problem.model({}, seeds["search"])
     current = model.settings.as_dict()
 
-    bar = tqdm(desc=f"Tuning {model.label}", unit="trial", disable=not progress_bar)
-    with model.env, bar:
+    inputs = (
+        (tune, published, agent, keywords, space),
+        (env, env_kwargs, model.env.unwrapped.spec, cap),
+        (rounds, episodes, trials, target, seed),
+    )
+    with ExitStack() as stack:
+        stack.enter_context(model.env)
+        journal = stack.enter_context(journal_in(checkpoint, inputs, (RoundsResult,)))
+        bar = tqdm(desc=f"Tuning {model.label}", unit="trial", disable=not progress_bar)
+        stack.enter_context(bar)
         if published:
             axes: dict[str, Any] = paper.ranges_of(agent)
             scored_rounds = rounds or paper.SIMPLEX_ROUNDS
-            if problem.run({}, 1, 0, 1).target is None:
+            target = problem.run({}, 1, 0, 1).target
+            if target is None:
                 raise ValueError(
                     "outside the paper's task, the figure of merit needs target=: the mean "
                     "successful steps that count as learned"
                 )
             found = paper.search(
-                problem, model, rounds=rounds, seed=seeds["search"], n_jobs=n_jobs, bar=bar
+                problem,
+                model,
+                rounds=rounds,
+                seed=seeds["search"],
+                n_jobs=n_jobs,
+                bar=bar,
+                journal=journal,
             )
         else:
             axes = _space(problem, space, current)
@@ -112,7 +133,8 @@ def tune(
             budget = checks.count("trials", budget, search.FEWEST_TRIALS, MAX_TRIALS)
             rounds = rounds or (32 if model.engine == "compiled" else 8)
             scored_rounds = rounds * search.MORE_ROUNDS
-            episodes = episodes or max(1, len(_pilot(model)))
+            # Kept, so that all trials are of one length even if the environment is not repeatable.
+            episodes = episodes or journal.once("pilot", lambda: max(1, len(_pilot(model))))
             problem = dataclasses.replace(problem, episodes=episodes)
             found = search.search(
                 problem,
@@ -123,11 +145,16 @@ def tune(
                 seeds=(seeds["search"], seeds["run_off"]),
                 n_jobs=n_jobs,
                 bar=bar,
+                journal=journal,
             )
-        before = problem.run({}, scored_rounds, seeds["score"], n_jobs)
+
+        def score(settings: dict[str, Any]) -> tuple[float, float]:
+            return _score(problem.run(settings, scored_rounds, seeds["score"], n_jobs), published)
+
+        before = journal.once(("score", {}), partial(score, {}))
         after = before
         if found.changes:
-            after = problem.run(found.changes, scored_rounds, seeds["score"], n_jobs)
+            after = journal.once(("score", found.changes), partial(score, found.changes))
 
     defaults = {name: current.get(name) for name in axes}
     run: dict[str, Any] = {"method": method, "agent": agent.__name__, "env": name_of(model.env)}
@@ -139,10 +166,10 @@ def tune(
         defaults | found.changes,
         defaults,
         keywords | found.changes,
-        *_score(after, published),
-        *_score(before, published),
+        *after,
+        *before,
         found.trials,
-        run | {"target": before.target if published else None, "seed": seed, "seeds": seeds},
+        run | {"target": target, "seed": seed, "seeds": seeds},
         versions("scipy"),
     )
 

@@ -1,0 +1,1 @@
+"""Keeping a job's finished work, so that a stopped job can carry on."""
