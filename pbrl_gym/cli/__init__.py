@@ -1,16 +1,26 @@
 """The `pbrl-gym` command. Each subcommand imports what it needs when it runs, so help is quick."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import click
 
 from pbrl_gym.cli import compare, evaluate, reproduce_cvqnn, reproduce_pbrl, signal, train, tune
+from pbrl_gym.cli.encoding import spell_out_missing_characters
+from pbrl_gym.cli.stopping import run_stoppably
 from pbrl_gym.version import __version__
 
 
 class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        spell_out_missing_characters()  # here, as --help prints before any command is invoked
+        return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> object:
+        return run_stoppably(partial(self._with_short_errors, ctx))
+
+    def _with_short_errors(self, ctx: click.Context) -> object:
         # As with `python -m`, `module:Id` finds a module in the current folder.
         sys.path.append("")
         try:

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from pbrl_gym.cli import options
-from pbrl_gym.files import require_writable
 
 
 def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
@@ -84,20 +83,22 @@ def command(
     """
     from pbrl_gym.experiments import workers
     from pbrl_gym.experiments.comparing.comparison import compare
+    from pbrl_gym.experiments.resuming.journal import Checkpoint
 
     names = [name.strip() for name in agents.split(",") if name.strip()]
     names = [name if ":" in name else name.lower() for name in names]
     field = _with_settings(names, settings)
     _check_names(field)
     terms |= options.agent_keywords({}, None, source, channel, interval_ps)
-    require_writable(out)
-    with workers.cluster(scheduler):
-        result = compare(env, field, n_jobs=jobs, progress_bar=sys.stderr.isatty(), **terms)
-    if not any(run.scorings for run in result.runs):
-        causes = (f"{agent} failed with {error}" for agent, error in result.failures.items())
-        raise click.ClickException("; ".join(causes))
+    terms |= {"n_jobs": jobs, "progress_bar": sys.stderr.isatty()}
+    with Checkpoint(out) as checkpoint:
+        with workers.cluster(scheduler):
+            result = compare(env, field, checkpoint=checkpoint, **terms)
+        if not any(run.scorings for run in result.runs):
+            causes = (f"{agent} failed with {error}" for agent, error in result.failures.items())
+            raise click.ClickException("; ".join(causes))
+        result.save(out)
     click.echo(result)
-    result.save(out)
     click.echo(f"\nThe table, curves and raw data are in {out}")
     if result.failures:
         raise click.ClickException(

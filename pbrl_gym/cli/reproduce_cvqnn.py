@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from pbrl_gym.cli import options
-from pbrl_gym.files import require_writable
 
 
 @click.command("cvqnn")
@@ -20,17 +19,19 @@ def command(quick: bool, out: Path, seed: int, jobs: int, scheduler: str | None)
 
     The circuit is computed exactly, with none of the original's Fock truncation.
     """
+    from pbrl_gym.experiments.resuming.journal import Checkpoint
     from pbrl_gym.experiments.studies import cvqnn, cvqnn_report
     from pbrl_gym.experiments.workers import cluster
 
     scale = cvqnn.QUICK if quick else cvqnn.FULL
-    require_writable(out)
-    with cluster(scheduler):
+    with Checkpoint(out) as checkpoint, cluster(scheduler):
         study = cvqnn.run_study(
             runs=scale["runs"],
             pulls=scale["pulls"],
             seed=seed,
             n_jobs=jobs,
             progress_bar=sys.stderr.isatty(),
+            checkpoint=checkpoint,
         )
-    click.echo(f"{cvqnn_report.save(study, out)}\nThe figures, data and report are in {out}")
+        report = cvqnn_report.save(study, out)
+    click.echo(f"{report}\nThe figures, data and report are in {out}")

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from pbrl_gym.cli import options
-from pbrl_gym.files import require_writable
 
 
 @click.command("pbrl")
@@ -35,6 +34,7 @@ def command(
     The laser is simulated, unless --source names a file with your own recording. --interval-ps
     is the shortest of the ten sampling intervals, 10 ps by default.
     """
+    from pbrl_gym.experiments.resuming.journal import Checkpoint
     from pbrl_gym.experiments.studies import pbrl, pbrl_report
     from pbrl_gym.experiments.workers import cluster
     from pbrl_gym.sources import LaserChaos
@@ -44,8 +44,7 @@ def command(
         interval_ps = recording.interval_ps if ":" in (source or "") else interval_ps
         recording = None
     scale = pbrl.QUICK if quick else pbrl.FULL
-    require_writable(out)
-    with cluster(scheduler):
+    with Checkpoint(out) as checkpoint, cluster(scheduler):
         study = pbrl.run_study(
             recording,
             interval_ps=interval_ps,
@@ -54,5 +53,7 @@ def command(
             seed=seed,
             n_jobs=jobs,
             progress_bar=sys.stderr.isatty(),
+            checkpoint=checkpoint,
         )
-    click.echo(f"{pbrl_report.save(study, out)}\nThe figures, data and report are in {out}")
+        report = pbrl_report.save(study, out)
+    click.echo(f"{report}\nThe figures, data and report are in {out}")

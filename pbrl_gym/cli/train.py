@@ -2,12 +2,13 @@
 
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pbrl_gym.cli import options
+from pbrl_gym.cli import options, stopping
 from pbrl_gym.files import require_writable
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -55,16 +56,20 @@ def command(
     finally:
         # An interrupt or a faulty environment must not cost what was learned.
         if save is not None and (model.num_timesteps or not steps):
-            model.save(save)
-            click.echo(f"Saved the model to {model_file.with_suffix(save)}")
+            with stopping.saving():
+                model.save(save)
+                with suppress(OSError):  # a closed terminal must not cost the plot as well
+                    click.echo(f"Saved the model to {model_file.with_suffix(save)}")
+    seconds = time.perf_counter() - began
+    if plot is not None:
+        plot_history(model, plot, title=env)
     click.echo(
         f"Trained on {env} for {model.num_timesteps:,} steps and {len(model.history):,} episodes "
-        f"in {time.perf_counter() - began:.2f} s, start-up included ({model.engine} engine)"
+        f"in {seconds:.2f} s, start-up included ({model.engine} engine)"
     )
     if model.signal_passes > 1:
         click.echo(f"The signal was reused: read {model.signal_passes:,.1f} times over")
     if plot is not None:
-        plot_history(model, plot, title=env)
         click.echo(f"Saved the learning curve to {plot}")
     if episodes:
         score = evaluate(model, env, episodes=episodes, seed=seed, env_kwargs=env_kwargs)

@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from pbrl_gym.cli import options
-from pbrl_gym.files import require_writable
 
 
 def _with_bare_words(axis: Any) -> Any:
@@ -68,13 +67,13 @@ def command(
     module:Class, for a subclass of Agent.
     """
     from pbrl_gym.agents import agent_class
+    from pbrl_gym.experiments.resuming.journal import Checkpoint
     from pbrl_gym.experiments.tuning.tuner import tune
     from pbrl_gym.experiments.workers import cluster
 
     kind = agent_class(agent)
     agent_kwargs = options.agent_keywords(settings, rule, source, channel, interval_ps)
-    require_writable(out)
-    with cluster(scheduler):
+    with Checkpoint(out) as checkpoint, cluster(scheduler):
         result = tune(
             kind,
             env,
@@ -82,10 +81,11 @@ def command(
             agent_kwargs=agent_kwargs,
             n_jobs=jobs,
             progress_bar=sys.stderr.isatty(),
+            checkpoint=checkpoint,
             **keywords,
         )
+        result.save(out)
     click.echo(result)
-    result.save(out)
     if result.best != result.defaults:
         chosen = {k: v for k, v in result.agent_kwargs.items() if k != "source"}
         flags = (f"--set {shlex.quote(f'{name}={value}')}" for name, value in chosen.items())
