@@ -43,7 +43,14 @@ def _check_names(field: list[tuple[str, dict[str, Any]]]) -> None:
     default="pbrl,q,ppo,dqn,a2c",
     help="A list of pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c or module:Class.",
 )
-@click.option("--steps", type=int, default=50_000, help="Each run's budget of steps.")
+@click.option("--steps", type=int, show_default="50,000", help="Each run's budget of steps.")
+@click.option(
+    "--zoo-budget/--no-zoo-budget",
+    default=None,
+    show_default="on unless --steps is given",
+    help="Let an algorithm with the Zoo's settings train on past --steps, until it solves the task "
+    "or has had the Zoo's budget.",
+)
 @click.option("--seeds", type=int, default=5, help="Runs of each agent, with seeds from --seed.")
 @options.seed
 @click.option("--threshold", type=float, help="The mean return that solves the task.")

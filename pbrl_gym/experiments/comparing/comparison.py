@@ -51,7 +51,9 @@ def compare(
         agents: A list of names (pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c, `module:Class`),
             classes with `learn` and `predict`, or `(name or class, keywords)` pairs. The keys of a
             dict of those are added to the labels.
-        steps: Each run's budget of environment steps.
+        steps: Each run's budget of environment steps. The default is 50,000.
+        zoo_budget: Whether an algorithm with the Zoo's settings trains on past `steps`, until it
+            solves the task or has had the Zoo's budget. By default it does unless `steps` is given.
         seeds: How many seeds, counted from `seed`, or a list of them.
         seed: The first seed.
         threshold: The mean return that solves the task, in place of our table's or the spec's.
