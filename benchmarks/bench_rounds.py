@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.bench_learn import learning
-from benchmarks.harness import Row, peer, rate, seconds
+from benchmarks.harness import Row, at_most, lead, peer, rate, seconds
 from pbrl_gym import CVQNN, PBRL, UCB, QLearning, Thompson, TugOfWar
 from pbrl_gym.experiments import run_rounds
 from pbrl_gym.sources import Recording
@@ -36,27 +36,26 @@ def _on_a_recording(samples: int) -> float:
     return seconds(lambda: run_rounds(TugOfWar, BANDIT, agent_kwargs=settings, rounds=1000))
 
 
+def _growth(job: str, before: float, after: float, unit: str, target: float) -> Row:
+    shown = f"{after / before:.2f} times ({before:.3g} to {after:.3g} {unit})"
+    return at_most(job, shown, after / before, target)
+
+
 def run() -> Iterator[Row]:
     """The rows of this benchmark."""
     gymnax = peer("gymnax", ["gymnax"], "gymnax_q_learning.py")
     for kind in (PBRL, QLearning):
         ours = _speed(lambda kind=kind: _paper(kind, 2048))
         job = f"{kind.__name__} (rule=paper), one core"
-        yield Row(job, rate(ours), f"gymnax {rate(gymnax)}", ours / gymnax, 10)
+        yield lead(job, rate(ours), f"gymnax {rate(gymnax)}", ours / gymnax, 10)
 
     small, large = seconds(lambda: _paper(PBRL, 900)), seconds(lambda: _paper(PBRL, 9000), 1)
-    yield Row(
-        "Ten times the rounds, time", f"{large:.1f} s", f"{small:.2f} s", large / small, 10.5, False
-    )
-    few, many = _peak(900), _peak(9000)
-    yield Row(
-        "Ten times the rounds, memory", f"{many:.1f} MB", f"{few:.1f} MB", many / few, 1.5, False
-    )
-    two = seconds(lambda: _paper(PBRL, 9000, 2), 2)
-    yield Row("Two workers against one", f"{two:.1f} s", f"{large:.1f} s", large / two, 1.8)
+    yield _growth("Ten times the rounds: time", small, large, "s", 10.5)
+    yield _growth("Ten times the rounds: memory", _peak(900), _peak(9000), "MB", 1.5)
     short, long = _on_a_recording(100_000), _on_a_recording(10_000_000)
-    label = "TugOfWar, a recording 100 times as long, time"
-    yield Row(label, f"{long:.2f} s", f"{short:.2f} s", long / short, 1.5, False)
+    yield _growth("TugOfWar on a recording 100 times as long: time", short, long, "s", 1.5)
+    two = seconds(lambda: _paper(PBRL, 9000, 2), 2)
+    yield lead("Two workers", f"{two:.1f} s", f"one worker {large:.1f} s", large / two, 1.8)
 
     for kind, task, rounds, episodes in [
         (PBRL, "CartPole-v1", 16, 100),
@@ -79,6 +78,6 @@ def run() -> Iterator[Row]:
             return run_rounds(kind, task, rounds=rounds, episodes=episodes)
 
         ours, alone = _speed(job), learning(kind, task, job().total_steps // rounds)
-        yield Row(
+        yield lead(
             f"Default {kind.__name__}, {task}", rate(ours), f"learn {rate(alone)}", ours / alone
         )

@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 Content = dict[str, Any]
 
 
 def _from_version_1(saved: Content) -> Content:
+    memory = saved["memory"]
+    if isinstance(memory, dict) and {"tally", "lattice"} <= memory.keys():  # PBRL's tiles
+        memory["tally"]["unit"] = np.ones(1)
     return saved | {
         "wrapper_statistics": [],
         "altered_by": [],

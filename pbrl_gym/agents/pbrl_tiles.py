@@ -33,6 +33,7 @@ _EARLY_STEPS = 4000
 _RECENT = 0.17  # the share of replay that keeps to the latest eighth of the memory
 _REFIT = 3.0  # times that the memory is replayed after the tiles have moved
 _FAINT = 1e-20  # a value below any real reward
+_LARGEST_REWARD = 1e30  # weights are float32, and a value can be many thousand rewards
 _FIRST_FIT = 64  # steps before the tiles are first fitted
 _LAST_FIT = 4096
 
@@ -180,9 +181,10 @@ def _relative(m: Memory, turn: Turn, side: int, out: np.ndarray) -> np.ndarray:
 
 @kernel
 def _values(m: Memory, turn: Turn, state: int, out: np.ndarray) -> None:
+    tally = m.tally[turn.lane]
     _evaluate(m, turn.lane, turn.slot, _relative(m, turn, 1, m.vectors[turn.slot, 0]))
     for action in range(len(out)):
-        out[action] = m.tally[turn.lane].baseline + m.q[turn.slot, 0, action]
+        out[action] = (tally.baseline + m.q[turn.slot, 0, action]) * tally.unit
 
 
 @kernel
@@ -195,7 +197,7 @@ def _choose(m: Memory, turn: Turn, state: int) -> int:
     out, tally = m.preferences[turn.slot], m.tally[turn.lane]
     _values(m, turn, state, out)
     for action in range(len(out)):
-        out[action] = (out[action] - tally.baseline) * _coldness(tally.error)
+        out[action] = (out[action] / tally.unit - tally.baseline) * _coldness(tally.error)
     for dim in range(m.observed.shape[2]):
         m.observed[turn.slot, 0, dim] = m.observed[turn.slot, 1, dim]
     number = 0
@@ -204,26 +206,46 @@ def _choose(m: Memory, turn: Turn, state: int) -> int:
     return descend(m.ladder, out, turn, state, number)
 
 
+@routine
+def _enlarge_unit(m: Memory, lane: int, reward: float) -> None:
+    """Hold everything in a unit near `reward`. It is a power of two, so nothing is rounded."""
+    tally = m.tally[lane]
+    unit = 2.0 ** math.floor(math.log2(abs(reward)))
+    factor, tally.unit = tally.unit / unit, unit
+    tally.baseline *= factor
+    tally.lowest *= factor
+    tally.highest *= factor
+    tally.richest *= factor
+    tally.error *= factor * factor
+    for index in range(min(tally.steps, m.steps.shape[1])):
+        m.steps[lane, index].reward *= factor
+    for row in range(m.table.shape[1]):
+        for action in range(m.q.shape[2]):
+            m.table[lane, row, action] *= factor
+
+
 @kernel
 def _remember(m: Memory, turn: Turn, step: Step) -> None:
     lane, tally, size = turn.lane, m.tally[turn.lane], m.steps.shape[1]
-    serial = tally.steps
+    if abs(step.reward) > _LARGEST_REWARD * tally.unit:
+        _enlarge_unit(m, lane, step.reward)
+    serial, reward = tally.steps, step.reward / tally.unit
     if not serial:
-        tally.lowest = tally.highest = step.reward
+        tally.lowest = tally.highest = reward
         for dim in range(m.ranges.shape[2]):
             m.ranges[lane, ORIGIN, dim] = m.observed[turn.slot, 0, dim]
     for side in range(2):
         _relative(m, turn, side, m.points[lane, serial & (size - 1), side])
     kept = m.steps[lane, serial & (size - 1)]
-    kept.reward, kept.action, kept.terminated = step.reward, step.action, step.terminated
+    kept.reward, kept.action, kept.terminated = reward, step.action, step.terminated
     kept.first = step.t == 0
     before = m.previous[turn.slot] if step.t else tally.last_end
     kept.back = min(max(1, serial - before), size)
     m.previous[turn.slot] = serial
     tally.last_end = serial if step.terminated or step.truncated else tally.last_end
-    tally.lowest, tally.highest = min(tally.lowest, step.reward), max(tally.highest, step.reward)
+    tally.lowest, tally.highest = min(tally.lowest, reward), max(tally.highest, reward)
     tally.steps += 1
-    tally.richest = tally.richest if step.terminated else max(tally.richest, step.reward)
+    tally.richest = tally.richest if step.terminated else max(tally.richest, reward)
 
 
 @routine
@@ -258,7 +280,7 @@ RULE = Rule(_choose, _update, _values, _encode, SCRATCH)
 def preferences(m: Memory, states: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The preferences that set the thresholds where the actions have `values`."""
     coldness = _coldness.py_func(m.tally["error"][0])  # type: ignore[attr-defined]
-    return (values - m.tally["baseline"][0]) * coldness
+    return (values / m.tally["unit"][0] - m.tally["baseline"][0]) * coldness
 
 
 def next_numbers(m: Memory, states: np.ndarray) -> np.ndarray:

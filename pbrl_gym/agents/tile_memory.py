@@ -14,8 +14,9 @@ STRETCH = 64
 """Steps replayed in a row."""
 SCRATCH = "observed", "previous", "vectors", "rows", "q", "preferences", "repeats"
 # Steps, and the latest that ended an episode; the value of an unvisited tile; the range of rewards,
-# and the highest that did not terminate; the mean square error of new steps; the replay due.
-_TALLY = record(i8="steps last_end", f8="baseline lowest highest richest error credit")
+# and the highest that did not terminate; the mean square error of new steps; the replay due;
+# and the unit in which rewards and values are held.
+_TALLY = record(i8="steps last_end", f8="baseline lowest highest richest error credit unit")
 # `back` is how far before this step to carry on: to the one before it in its episode or, from the
 # `first`, to the end of another.
 _STEP = record(f8="reward", i4="back", u2="action", u1="first terminated")
@@ -62,8 +63,10 @@ def make_memory(settings: Any, layout: Layout, actions: int, lanes: int, slots: 
     rows = min(2**13 if dims <= 2 else 2**15 if dims <= tiles.FEW else 2**17, room)
     ring = min(2**16 if dims <= tiles.FEW else 2**17, 2 * room)
     ladder = make_ladder(settings.source)
+    tally = np.zeros(lanes, _TALLY)
+    tally["unit"] = 1
     return Memory(
-        np.zeros(lanes, _TALLY),
+        tally,
         np.zeros((lanes, rows, stride), np.float32),
         np.zeros((lanes, 3, dims)),
         np.zeros((lanes, ring), _STEP),
@@ -110,6 +113,7 @@ def unpack(m: Memory, saved: dict[str, Any]) -> None:
     tally, table = m.tally[0], m.table[0]
     require(0 <= tally["last_end"] <= tally["steps"] < 2**62, "tally")
     require(abs(tally["credit"]) <= STRETCH and tally["error"] >= 0, "tally")
+    require(tally["unit"] >= 1, "unit")
     steps, used = m.steps[0, : tally["steps"]], np.zeros(len(saved["rows"]), np.int64)
     restore(m.ranges[0], saved["ranges"], "ranges")
     restore(m.points[0, : len(steps)], saved["points"], "observations")

@@ -17,6 +17,7 @@ from pbrl_gym.engine.tally import MEASURES, WINDOW, Tally, recorder
 from pbrl_gym.engine.twins import Stack, layers
 from pbrl_gym.envs import Bandit
 from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.randomness import private_randomness, reseed_generators
 from pbrl_gym.sources import Correlated, LaserChaos, Normal, Source, Stream, Surrogate, Uniform
 from pbrl_gym.sources.base import TRACES
 from pbrl_gym.wrappers import EntropyObservation
@@ -209,7 +210,7 @@ class Runner:
             session.counts[steps.POSITION] = cursor
         self._share_channel(model)
         running, seen, add = session.progress.episodes[:, 0], tally.seen[0], recorder(tally)
-        first_action = model.action_space.start
+        first_action = int(model.action_space.start)
 
         def watch(_: Any, action: int, __: Any, failed: bool, truncated: bool, info: Any) -> bool:
             if 0 <= (state := running.item(steps.LAST_STATE)) < len(seen):
@@ -217,11 +218,12 @@ class Runner:
             if failed or truncated:
                 total, length = running[steps.RETURN], running[steps.LENGTH]
                 regret = info["regret"] if self.is_bandit else 0.0
-                add(total, length, bool(failed), regret, action - first_action)
+                add(total, length, bool(failed), regret, int(action) - first_action)
                 return tally.episode[0] < self.job.episodes
             return True
 
-        with model.env:
+        reseed_generators(model.env, seed)
+        with model.env, private_randomness(seed):
             training.train(session, SingleDriver(model.env, seed), None, math.inf, watch=watch)
 
 
