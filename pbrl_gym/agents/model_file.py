@@ -1,5 +1,6 @@
 """The model file: a zip of `model.json` and `.npy` members. Nothing in it is ever executed."""
 
+import inspect
 import json
 import math
 import zipfile
@@ -170,6 +171,13 @@ def _key(saved: Any) -> Any:
     return tuple(map(_key, saved)) if isinstance(saved, list) else saved
 
 
+def _discrete(n: int, start: int, dtype: str) -> spaces.Discrete:
+    if "dtype" in inspect.signature(spaces.Discrete.__init__).parameters:
+        return spaces.Discrete(n, start=start, dtype=dtype)
+    # Before Gymnasium 1.2.2 every Discrete is int64, so only that can match an environment.
+    return spaces.Discrete(n, start=start)
+
+
 def _decode(item: dict[str, Any], zip_: zipfile.ZipFile, unread: set[str]) -> Any:
     match item:
         case {"$array": name}:
@@ -187,7 +195,7 @@ def _decode(item: dict[str, Any], zip_: zipfile.ZipFile, unread: set[str]) -> An
         case {"$space": "Box", "low": low, "high": high}:
             return spaces.Box(low, high, low.shape, low.dtype)
         case {"$space": "Discrete", "n": n, "start": start, "dtype": dtype}:
-            return spaces.Discrete(n, start=start, dtype=dtype)
+            return _discrete(n, start, dtype)
         case {"$space": "MultiDiscrete", "nvec": nvec, "start": start}:
             return spaces.MultiDiscrete(nvec, nvec.dtype, start=start)
         case {"$space": "MultiBinary", "n": n}:

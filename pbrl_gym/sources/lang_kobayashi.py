@@ -94,7 +94,9 @@ def random_history(lasers: int, seed: int) -> np.ndarray:
     It must vary throughout. From a constant one the laser rests for most of each round trip, and
     chaos takes some 6 µs to fill the delay.
     """
-    parts = np.random.default_rng(seed).uniform(-0.3, 0.3, (2, DELAY_SAMPLES + 1, lasers))
+    draws = np.random.default_rng(seed).random((2, DELAY_SAMPLES + 1, lasers))
+    # Not `uniform`: some builds fuse its multiply and add, and chaos magnifies the last bit.
+    parts = 0.6 * draws - 0.3
     return parts[0] + 1j * parts[1]
 
 

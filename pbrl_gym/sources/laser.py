@@ -1,24 +1,23 @@
 """Simulated laser chaos, read from a bank of traces that is integrated once."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import platformdirs
+import scipy
 
 from pbrl_gym import checks
-from pbrl_gym.compiling import digest
-from pbrl_gym.files import atomic
+from pbrl_gym.compiling import digest, machine
+from pbrl_gym.sources.bank_file import BankFile
 from pbrl_gym.sources.base import TRACES, Source, check_std, quantise
 from pbrl_gym.sources.lang_kobayashi import SAMPLE_PS, detect, intensity, random_history
 
 TRACE_SAMPLES = 2**20
 _WARM_UP_SAMPLES = 50_000  # 0.5 µs
 _UNIT = 2048  # the bank's integers to a standard deviation
-_unsaved: list[np.ndarray] = []
 
 
 class LaserChaos(Source):
@@ -49,8 +48,13 @@ class LaserChaos(Source):
 
     def _convert(self, index: int) -> Callable[[slice], np.ndarray]:
         passes, number = divmod(index, TRACES)
-        raw = np.asarray(bank()[number, passes % self._stride :: self._stride][: self.length])
-        return lambda part: _levels(self.std).take(raw[part].view(np.uint16))
+        samples = range(passes % self._stride, TRACE_SAMPLES, self._stride)[: self.length]
+
+        def read(part: slice) -> np.ndarray:
+            raw = _bank_file().read(number, samples[part])
+            return _levels(self.std).take(raw.view(np.uint16))
+
+        return read
 
     @property
     def period(self) -> int:
@@ -71,23 +75,18 @@ def integrate_bank() -> np.ndarray:
 
 
 def bank() -> np.ndarray:
-    """The bank, mapped from the user's cache, or held in memory if that cannot be written."""
-    if _unsaved:
-        return _unsaved[0]
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(_bank_path(), mmap_mode="r")
-    traces = integrate_bank()
-    try:
-        with atomic(_bank_path()) as file:
-            np.save(file, traces)
-    except OSError:
-        _unsaved.append(traces)
-    return traces
+    """A copy of the whole bank, as `integrate_bank` gives it."""
+    return np.array([_bank_file().read(trace, range(TRACE_SAMPLES)) for trace in range(TRACES)])
 
 
 @cache
+def _bank_file() -> BankFile:
+    return BankFile(_bank_path(), (TRACES, TRACE_SAMPLES), integrate_bank)
+
+
 def _bank_path() -> Path:
-    return platformdirs.user_cache_path("pbrl-gym") / f"laser-{digest(integrate_bank)}.npy"
+    name = digest(integrate_bank, machine(), scipy.__version__)
+    return platformdirs.user_cache_path("pbrl-gym") / f"laser-{name}.npy"
 
 
 @lru_cache(8)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 from pbrl_gym import Agent
+from pbrl_gym.agents import model_file
 
 
 @pytest.mark.parametrize(
@@ -22,3 +24,14 @@ def test_a_saved_model_answers_as_it_did_and_trains_on(path):
     np.testing.assert_allclose(model.action_probabilities(observation), expected["odds"], atol=0.01)
     model.set_env(model.origin["id"])
     assert model.learn(10, reset_num_timesteps=False).num_timesteps == expected["steps"] + 10
+
+
+def test_a_file_opens_where_discrete_takes_no_dtype(tmp_path, monkeypatch):
+    model_file.write(tmp_path / "model", {"space": spaces.Discrete(3, start=-1)})
+    present = spaces.Discrete.__init__
+
+    def as_in_gymnasium_1_2_0(self, n, seed=None, start=0):
+        present(self, n, seed, start)
+
+    monkeypatch.setattr(spaces.Discrete, "__init__", as_in_gymnasium_1_2_0)
+    assert model_file.read(tmp_path / "model")["space"] == spaces.Discrete(3, start=-1)

@@ -13,6 +13,10 @@ from pbrl_gym.engine.twins.trig import sincos
 from pbrl_gym.wrappers import DiscretizeObservation, EntropyObservation
 from tests.toys import assert_same
 
+TAXI = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"
+# Gymnasium 1.2.0 has neither keyword.
+LAKE = {"success_rate": 0.7, "reward_schedule": (3, -2, -0.1)} if gym.__version__ != "1.2.0" else {}
+
 
 def altered(task, kwargs, attributes):
     env = gym.make(task, **kwargs)
@@ -37,9 +41,9 @@ TWINNED = [
         {"book_or_nips": "nips", "AVAIL_TORQUE": [-7, 1, 9.5], "LINK_COM_POS_2": 0.43},
     ),
     ("FrozenLake-v1", {}, {}),
-    ("FrozenLake8x8-v1", {"success_rate": 0.7, "reward_schedule": (3, -2, -0.1)}, {}),
-    ("Taxi-v4", {}, {}),
-    ("Taxi-v4", {"is_rainy": True}, {}),
+    ("FrozenLake8x8-v1", LAKE, {}),
+    (TAXI, {}, {}),
+    (TAXI, {"is_rainy": True}, {}),
     ("CliffWalking-v1", {"is_slippery": True}, {}),
     ("pbrl_gym/BernoulliBandit-v0", {}, {}),
     ("pbrl_gym/ContextualBandit-v0", {}, {}),
@@ -130,13 +134,11 @@ def replaced_step():
         (replaced_step, "replaced"),
         (lambda: gym.wrappers.TransformReward(gym.make("CartPole-v1"), abs), "TransformReward"),
         (lambda: gym.make("FrozenLake-v1", render_mode="ansi"), "renders"),
-        (lambda: gym.make("Taxi-v4", fickle_passenger=True), "fickle"),
+        (lambda: gym.make(TAXI, fickle_passenger=True), "fickle"),
         (lambda: altered("Acrobot-v1", {}, {"torque_noise_max": 0.1}), "noisy"),
         (lambda: altered("CartPole-v1", {}, {"tau": np.float32(0.02)}), "tau"),
         (
-            lambda: altered(
-                "Taxi-v4", {}, {"_np_random": np.random.Generator(np.random.MT19937())}
-            ),
+            lambda: altered(TAXI, {}, {"_np_random": np.random.Generator(np.random.MT19937())}),
             "generator",
         ),
         (lambda: gym.make_vec("CartPole-v1", 2), "vector"),

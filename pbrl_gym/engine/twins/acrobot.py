@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_gym.compiling import kernel, routine
+from pbrl_gym.engine.twins import arithmetic
 from pbrl_gym.engine.twins.base import NoTwin, Twin, parameters
 from pbrl_gym.engine.twins.pcg import between
-from pbrl_gym.engine.twins.trig import require_plain_trigonometry, sincos
+from pbrl_gym.engine.twins.trig import sincos
 
 _GRAVITY = 9.8
 _Four = tuple[float, float, float, float]
@@ -18,6 +19,7 @@ _Four = tuple[float, float, float, float]
 class World(NamedTuple):
     state: np.ndarray
     generator: np.ndarray
+    fused: bool
     torques: np.ndarray
     nips: bool
     two: float
@@ -96,7 +98,7 @@ def _place(w: World, lane: int, s: _Four, observations: np.ndarray, exact: bool)
 
 @kernel
 def _jitter(w: World, lane: int) -> Any:
-    return np.float64(np.float32(between(w.generator, lane, -0.1, 0.1)))
+    return np.float64(np.float32(between(w.generator, lane, -0.1, 0.1, w.fused)))
 
 
 @kernel
@@ -136,7 +138,10 @@ class Acrobot(Twin):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        require_plain_trigonometry()
+        arithmetic.require_rounding()
+        arithmetic.require_numpy_trigonometry()
+        arithmetic.require_squares()
+        self._fused = arithmetic.uniform_is_fused()
         if env.torque_noise_max > 0:
             raise NoTwin("its torque is noisy")
         if len(env.AVAIL_TORQUE) < env.action_space.n:
@@ -149,7 +154,8 @@ class Acrobot(Twin):
         self._settings: tuple[Any, ...] = (bool(env.book_or_nips == "nips"), 2.0, *found, *squares)
 
     def world(self, generator: np.ndarray) -> World:
-        return World(np.zeros((4, generator.shape[1])), generator, self._torques, *self._settings)
+        state = np.zeros((4, generator.shape[1]))
+        return World(state, generator, self._fused, self._torques, *self._settings)
 
     def load(self, world: World) -> None:
         world.state[:, 0] = self.env.state

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_gym.compiling import kernel
+from pbrl_gym.engine.twins import arithmetic
 from pbrl_gym.engine.twins.base import NoTwin, Twin, parameters
 from pbrl_gym.engine.twins.pcg import draw
 from pbrl_gym.envs.bandits import payout
@@ -54,6 +55,8 @@ class Bandit(Twin):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
+        arithmetic.require_rounding()
+        arithmetic.require_math()
         table = np.array(env.table, float, order="C")
         shape = len(env.switches) + 1, env.observation_space.n, env.action_space.n
         if table.shape != shape or sorted(env.switches) != list(env.switches):

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_gym.compiling import kernel
+from pbrl_gym.engine.twins import arithmetic
 from pbrl_gym.engine.twins.base import Twin, parameters
 from pbrl_gym.engine.twins.pcg import between
-from pbrl_gym.engine.twins.trig import require_plain_trigonometry, sincos, small_sincos
+from pbrl_gym.engine.twins.trig import sincos, small_sincos
 
 
 class World(NamedTuple):
     state: np.ndarray
     generator: np.ndarray
+    fused: bool
     euler: bool
     sutton_barto: bool
     gravity: float
@@ -29,7 +31,7 @@ class World(NamedTuple):
 @kernel
 def _reset(w: World, lane: int, observations: np.ndarray) -> None:
     for dim in range(4):
-        w.state[dim, lane] = between(w.generator, lane, -0.05, 0.05)
+        w.state[dim, lane] = between(w.generator, lane, -0.05, 0.05, w.fused)
         observations[dim, lane] = np.float32(w.state[dim, lane])
 
 
@@ -73,12 +75,14 @@ class CartPole(Twin):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        require_plain_trigonometry()
+        arithmetic.require_rounding()
+        arithmetic.require_numpy_trigonometry()
+        self._fused = arithmetic.uniform_is_fused()
         flags = bool(env.kinematics_integrator == "euler"), bool(env._sutton_barto_reward)
-        self._settings: tuple[Any, ...] = (*flags, *parameters(env, *World._fields[4:]))
+        self._settings: tuple[Any, ...] = (*flags, *parameters(env, *World._fields[5:]))
 
     def world(self, generator: np.ndarray) -> World:
-        return World(np.zeros((4, generator.shape[1])), generator, *self._settings)
+        return World(np.zeros((4, generator.shape[1])), generator, self._fused, *self._settings)
 
     def load(self, world: World) -> None:
         world.state[:, 0] = self.env.state

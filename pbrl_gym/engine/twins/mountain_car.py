@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_gym.compiling import kernel
+from pbrl_gym.engine.twins import arithmetic
 from pbrl_gym.engine.twins.base import Twin, parameters
 from pbrl_gym.engine.twins.pcg import between
 from pbrl_gym.engine.twins.trig import sincos
@@ -13,6 +14,7 @@ from pbrl_gym.engine.twins.trig import sincos
 class World(NamedTuple):
     state: np.ndarray
     generator: np.ndarray
+    fused: bool
     min_position: float
     max_position: float
     max_speed: float
@@ -30,7 +32,7 @@ def _place(w: World, lane: int, x: float, speed: float, observations: np.ndarray
 
 @kernel
 def _reset(w: World, lane: int, observations: np.ndarray) -> None:
-    _place(w, lane, between(w.generator, lane, -0.6, -0.4), 0.0, observations)
+    _place(w, lane, between(w.generator, lane, -0.6, -0.4, w.fused), 0.0, observations)
 
 
 @kernel
@@ -53,10 +55,13 @@ class MountainCar(Twin):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        self._settings = parameters(env, *World._fields[2:])
+        arithmetic.require_rounding()
+        arithmetic.require_math()
+        self._fused = arithmetic.uniform_is_fused()
+        self._settings = parameters(env, *World._fields[3:])
 
     def world(self, generator: np.ndarray) -> World:
-        return World(np.zeros((2, generator.shape[1])), generator, *self._settings)
+        return World(np.zeros((2, generator.shape[1])), generator, self._fused, *self._settings)
 
     def load(self, world: World) -> None:
         world.state[:, 0] = self.env.state

@@ -26,6 +26,14 @@ def _high_product(typing: Any, a: Any, b: Any) -> Any:
     return types.uint64(types.uint64, types.uint64), generate
 
 
+@intrinsic
+def _fused_multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), generate
+
+
 @kernel
 def draw(generator: np.ndarray, lane: int) -> float:
     """What `Generator.random()` gives next."""
@@ -40,9 +48,12 @@ def draw(generator: np.ndarray, lane: int) -> float:
 
 
 @kernel
-def between(generator: np.ndarray, lane: int, low: float, high: float) -> float:
-    """What `Generator.uniform(low, high)` gives next."""
-    return low + (high - low) * draw(generator, lane)
+def between(generator: np.ndarray, lane: int, low: float, high: float, fused: bool) -> float:
+    """What `Generator.uniform(low, high)` gives next, in a NumPy that rounds once if `fused`."""
+    fraction = draw(generator, lane)
+    if fused:
+        return _fused_multiply_add(high - low, fraction, low)
+    return low + (high - low) * fraction
 
 
 def words(source: np.random.BitGenerator) -> tuple[int, ...]:

@@ -15,10 +15,11 @@ from types import CodeType
 from typing import Any
 
 from pbrl_gym.engine.twins.base import NoTwin
+from pbrl_gym.engine.twins.releases import is_gymnasiums
 
 _TOY_TEXT = ("step", "reset", "categorical_sample")
 # For each class: the methods and module-level functions behind its steps, and their hashes in
-# Gymnasium 1.3 and 1.4.
+# Gymnasium 1.2 to 1.4.
 KNOWN: dict[str, tuple[tuple[str, ...], set[str]]] = {
     "CartPoleEnv": (("step", "reset"), {"d8a848b55114"}),
     "MountainCarEnv": (("step", "reset"), {"6ddf8c4de292"}),
@@ -28,29 +29,37 @@ KNOWN: dict[str, tuple[tuple[str, ...], set[str]]] = {
     ),
     "FrozenLakeEnv": (_TOY_TEXT, {"8d7b18c05f0c"}),
     "CliffWalkingEnv": (_TOY_TEXT, {"8d7b18c05f0c"}),
-    "TaxiEnv": (_TOY_TEXT, {"a7cf1c8682cb"}),
+    "TaxiEnv": (_TOY_TEXT, {"14b3a46b068d", "a7cf1c8682cb"}),
     "TimeLimit": (("step", "reset"), {"3f824e3dfe0f"}),
     "OrderEnforcing": (("step", "reset"), {"1bb44219eb58"}),
     "PassiveEnvChecker": (("step", "reset"), {"efc748869a4c", "881103438f66"}),
 }
 _OWN_METHODS = ("step", "reset", "observation")
 _IGNORED = {"annotation", "returns", "type_comment", "type_params", "ctx", "kind"}
+_UNREADABLE = "unreadable"
 
 
-def require_stock(layer: Any) -> None:
-    """Raise `NoTwin` unless this environment or wrapper runs the code that was checked."""
-    kind: Any = type(layer)
+def is_checked(layer: object) -> bool:
+    """Whether this environment or wrapper runs the code that its twin was checked against.
+
+    False means that Gymnasium's own code differs. A user's change raises `NoTwin`.
+    """
+    kind: type = type(layer)
     ours = kind.__module__.startswith("pbrl_gym.")
     names = _OWN_METHODS if ours else KNOWN[kind.__name__][0]
     if any(name in vars(layer) for name in names):
         raise NoTwin(f"a method of its {kind.__name__} has been replaced")
     if ours:
         codes = [_code(kind, name) for name in names if hasattr(kind, name)]
-        known = all(code is not None and code.co_filename in _files(kind) for code in codes)
-    else:
-        known = fingerprint(kind) in KNOWN[kind.__name__][1]
-    if not known:
-        raise NoTwin(f"the code of {kind.__name__} is not what its twin was checked against")
+        if all(code is not None and code.co_filename in _files(kind) for code in codes):
+            return True
+    elif (found := fingerprint(kind)) in KNOWN[kind.__name__][1]:
+        return True
+    elif not any(_is_patched(kind, name) for name in names):
+        removed = any(_function(kind, name) is None for name in names)
+        if removed or found != _UNREADABLE:  # an install without source files is no new release
+            return False
+    raise NoTwin(f"the code of {kind.__name__} is not what its twin was checked against")
 
 
 def fingerprint(kind: type) -> str:
@@ -63,9 +72,19 @@ def _files(kind: type) -> set[str]:
     return {inspect.getfile(base) for base in kind.__mro__ if base is not object}
 
 
+def _function(kind: type, name: str) -> object:
+    return getattr(kind, name, None) or getattr(sys.modules[kind.__module__], name, None)
+
+
 def _code(kind: type, name: str) -> CodeType | None:
-    function = getattr(kind, name, None) or getattr(sys.modules[kind.__module__], name, None)
-    return getattr(function, "__code__", None)
+    return getattr(_function(kind, name), "__code__", None)
+
+
+def _is_patched(kind: type, name: str) -> bool:
+    function = _function(kind, name)
+    # `functools.wraps` copies `__module__`, but a function's globals show where it was written.
+    written_in = getattr(function, "__globals__", {}).get("__name__", "")
+    return function is not None and not is_gymnasiums(written_in)
 
 
 @cache
@@ -73,7 +92,7 @@ def _hash(codes: tuple[Any, ...]) -> str:
     try:
         trees = [ast.parse(textwrap.dedent(inspect.getsource(code))) for code in codes]
     except (OSError, TypeError, SyntaxError):
-        return "unreadable"
+        return _UNREADABLE
     return hashlib.sha256(" ".join(_words(trees)).encode()).hexdigest()[:12]
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from pbrl_gym.engine.learner import NO_GRID
-from pbrl_gym.engine.twins import pcg
+from pbrl_gym.engine.twins import arithmetic, pcg, releases
 from pbrl_gym.engine.twins.acrobot import Acrobot
 from pbrl_gym.engine.twins.bandit import Bandit
 from pbrl_gym.engine.twins.base import NoTwin, Twin
 from pbrl_gym.engine.twins.cartpole import CartPole
 from pbrl_gym.engine.twins.mountain_car import MountainCar
-from pbrl_gym.engine.twins.provenance import require_stock
+from pbrl_gym.engine.twins.provenance import is_checked
 from pbrl_gym.engine.twins.toy_text import ToyText
 from pbrl_gym.envs.bandits import KINDS
 from pbrl_gym.wrappers import DiscretizeObservation, EntropyObservation
@@ -45,11 +45,31 @@ def layers(env: Any) -> Iterator[Any]:
 
 
 class Stack:
-    """The twin of an environment and what its wrappers do. Raises `NoTwin` if there is none."""
+    """The twin of an environment and what its wrappers do. Raises `NoTwin` if there is none.
 
-    def __init__(self, env: Any) -> None:
+    If only a Gymnasium release is to blame, and `warn` is set, it says so once in a process.
+    """
+
+    def __init__(self, env: object, *, warn: bool = True) -> None:
         if not isinstance(env, gym.Env):
             raise NoTwin("it is a vector environment")
+        changed = _changed_by_release(env)
+        try:
+            # Even if the release has changed: a user who has a reason of their own is not warned.
+            self._read(env)
+        except (AttributeError, LookupError, TypeError):
+            if not changed:
+                raise
+        if changed:
+            reason = (
+                f"the {changed[0]} of Gymnasium {gym.__version__} is not what the compiled twin "
+                "was checked against"
+            )
+            if warn:
+                releases.warn_once(reason)
+            raise NoTwin(reason)
+
+    def _read(self, env: gym.Env[Any, Any]) -> None:
         *wrappers, core = layers(env)
         self._timers: list[Any] = [layer for layer in wrappers if type(layer) is TimeLimit]
         self.limit = min((timer._max_episode_steps for timer in self._timers), default=NO_LIMIT)
@@ -58,9 +78,6 @@ class Stack:
         views = [layer for layer in wrappers if type(layer) is DiscretizeObservation]
         self.entropy = next((each for each in wrappers if type(each) is EntropyObservation), None)
         for wrapper in wrappers:
-            if type(wrapper) not in _WRAPPERS:
-                raise NoTwin(f"it is wrapped in {type(wrapper).__name__}")
-            require_stock(wrapper)
             changes_space = wrapper in views or wrapper is self.entropy
             if wrapper._action_space is not None or (
                 wrapper._observation_space is not None and not changes_space
@@ -97,13 +114,35 @@ class Stack:
             self.entropy.position += steps
 
 
-def _twin_of(core: Any) -> Twin:
+def _changed_by_release(env: gym.Env[Any, Any]) -> list[str]:
+    """The classes that Gymnasium has changed, moved or added. A user's own raise `NoTwin`."""
+    *wrappers, core = layers(env)
+    changed = []
+    for wrapper in wrappers:
+        kind = type(wrapper)
+        if kind not in _WRAPPERS and not releases.is_added_by_make(kind):
+            raise NoTwin(f"it is wrapped in {kind.__name__}")
+        if kind not in _WRAPPERS or not is_checked(wrapper):
+            changed.append(kind.__name__)
     kind = type(core)
-    entry = _TWINS.get((kind.__module__, kind.__name__))
-    if entry is None or getattr(sys.modules[kind.__module__], kind.__name__) is not kind:
+    listed = (kind.__module__, kind.__name__) in _TWINS
+    moved = not listed and _is_moved(kind)
+    if not (listed or moved) or vars(sys.modules[kind.__module__]).get(kind.__name__) is not kind:
         raise NoTwin(f"{kind.__name__} has no compiled twin")
-    twin, shape, actions = entry
-    require_stock(core)
+    if moved or not is_checked(core):
+        changed.append(kind.__name__)
+    return changed
+
+
+def _is_moved(kind: type) -> bool:
+    """Whether this is a stock class that its usual package now imports from another module."""
+    packages = [module.rpartition(".")[0] for module, name in _TWINS if name == kind.__name__]
+    exported = [getattr(sys.modules.get(package), kind.__name__, None) for package in packages]
+    return releases.is_gymnasiums(kind.__module__) and kind in exported
+
+
+def _twin_of(core: Any) -> Twin:
+    twin, shape, actions = _TWINS[type(core).__module__, type(core).__name__]
     if core.render_mode is not None:
         raise NoTwin("it renders")
     generator = core._np_random
@@ -119,4 +158,5 @@ def _twin_of(core: Any) -> Twin:
         or (moves.start, moves.n) != (0, actions or moves.n)
     ):
         raise NoTwin("its spaces have been replaced")
+    arithmetic.require_draws()
     return twin(core)

@@ -1,12 +1,10 @@
 """Sines and cosines for the twins: the C library's, or polynomials that the compiler vectorises."""
 
 import math
-from functools import cache
 
 import numpy as np
 
 from pbrl_gym.compiling import kernel
-from pbrl_gym.engine.twins.base import NoTwin
 
 # Taylor's series, highest power first: good to 1e-16 within ±π/4.
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, 0, -1))
@@ -37,15 +35,3 @@ def sincos(angle: float, exact: bool) -> tuple[float, float]:
     quadrant = np.int32(quarters)
     sine, cosine = (cosine, -sine) if quadrant & 1 else (sine, cosine)
     return (-sine, -cosine) if quadrant & 2 else (sine, cosine)
-
-
-@cache
-def _numpy_agrees() -> bool:
-    angles = np.linspace(-7, 7, 257) ** 3 / 49
-    return all(np.sin(x) == math.sin(x) and np.cos(x) == math.cos(x) for x in angles)
-
-
-def require_plain_trigonometry() -> None:
-    """Some NumPy builds bring their own sine, which compiled code would not match."""
-    if not _numpy_agrees():
-        raise NoTwin("this NumPy's sine and cosine differ from the C library's")
