@@ -52,7 +52,10 @@ def _pendulum() -> gym.Env[Any, Any]:
 def run() -> Iterator[Row]:
     """The rows of this benchmark."""
     for task, threshold in THRESHOLDS.items():
-        if task == "LunarLander-v3":  # `bench_compare` scores it, after 300,000 steps
+        if task in (
+            "LunarLander-v3",
+            "Taxi-v3",
+        ):  # `bench_compare` scores the one; the other is old
             continue
         found = scores(PBRL, task, 100_000)
         yield _median(f"PBRL on {task}", 100_000, found, threshold)

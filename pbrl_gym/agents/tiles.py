@@ -74,7 +74,7 @@ def _pattern(dims: int) -> tuple[np.ndarray, np.ndarray]:
             crowding += together[seen[-1]]
             crowding[seen[-1]] = np.inf
         together[np.ix_(seen, seen)] += 1
-        fineness = 2 * (k * _GOLDEN % 1) - 1 + draws.uniform(-0.2, 0.2, order)
+        fineness = 2 * (k * _GOLDEN % 1) - 1 + (0.4 * draws.random_sample(order) - 0.2)
         lattice[seen, 0, k] = _RESOLUTIONS**fineness
     for scales, offsets in lattice:
         seeing = np.flatnonzero(scales)

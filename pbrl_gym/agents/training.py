@@ -22,7 +22,7 @@ def find_twin(engine: str, env: Any, interpreted: bool, has_callback: bool) -> S
             raise NoTwin("this agent's rule runs in Python")
         if has_callback:
             raise NoTwin("a callback needs every step in Python")
-        return Stack(env)
+        return Stack(env, warn=engine == "auto")
     except NoTwin as reason:
         if engine == "compiled":
             raise ValueError(

@@ -18,6 +18,7 @@ THRESHOLDS = {
     "Acrobot-v1": -100.0,
     "FrozenLake-v1": 0.70,
     "Taxi-v4": 7.5,  # its spec asks for 8, which is more than the best policy gives
+    "Taxi-v3": 7.5,  # its name in Gymnasium 1.2
     "CliffWalking-v1": -13.0,
     "LunarLander-v3": 200.0,
 }

@@ -40,7 +40,7 @@ class TwinEpisodes:
     """The episodes of `RealEpisodes`, bit for bit. Raises `NoTwin` if `env` has no twin."""
 
     def __init__(self, env: gym.Env[Any, Any], cap: int | None) -> None:
-        self._env, self._cap, self._stack = env, cap, Stack(env)
+        self._env, self._cap, self._stack = env, cap, Stack(env, warn=False)
         if self._stack.entropy is not None:
             raise NoTwin("each episode has an entropy channel of its own")
         self._space: Any = env.observation_space
