@@ -9,7 +9,7 @@ from gymnasium.utils import seeding
 
 from pbrl_gym import QLearning
 from pbrl_gym.engine.twins import NoTwin, Stack, arithmetic
-from pbrl_gym.experiments.scoring.episode_batch import TwinBatch
+from pbrl_gym.experiments.scoring.on_twin import TwinEpisodes
 from tests.fusing import FusingGenerator, PlainGenerator
 from tests.toys import assert_same
 
@@ -53,9 +53,8 @@ def refused():
 def test_a_twin_starts_episodes_as_the_installed_numpy_does(task, generator, monkeypatch):
     install(monkeypatch, generator)
     env = gym.make(task)
-    batch = TwinBatch(gym.make(task))
-    batch.reset(range(50))
-    for seed, state in enumerate(batch._stage[0][0].T):
+    stage = TwinEpisodes(gym.make(task), None)._reset(range(50))
+    for seed, state in enumerate(stage[0][0].T):
         env.reset(seed=seed)
         assert state.tolist() == env.unwrapped.state.tolist()
 
@@ -77,7 +76,7 @@ def test_an_unknown_uniform_is_left_to_python(monkeypatch):
     install(monkeypatch, Interpolating)
     assert refused() == CONTROL
     with pytest.raises(NoTwin, match="uniform"):
-        TwinBatch(gym.make("CartPole-v1"))
+        TwinEpisodes(gym.make("CartPole-v1"), None)
 
 
 @pytest.mark.parametrize("bits", [np.random.PCG64DXSM, lambda seed: np.random.PCG64(seed + 1)])
