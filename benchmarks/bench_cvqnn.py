@@ -14,7 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks.harness import Row, at_least, at_most, lead, peer, seconds
-from pbrl_gym import CVQNN, Agent
+from pbrl_gym import CVQNN
 from pbrl_gym.experiments import run_rounds
 from pbrl_gym.experiments.studies.cvqnn import ENV, SIGMAS
 
@@ -47,8 +47,10 @@ def learning() -> Iterator[Row]:
 def step_seconds(pulls: int, **settings: Any) -> float:
     """The time to choose, pull and learn once under the published rule."""
     model = CVQNN(gym.make(ENV, sigma=0.3), rule="paper", seed=SEED, **settings)
-    # `CVQNN.learn` would add its check of the cutoff to the library's time.
-    return seconds(partial(Agent.learn, model, pulls)) / pulls
+    model.check_training = lambda: (
+        None
+    )  # or its check of the cutoff would add to the library's time
+    return seconds(partial(model.learn, pulls)) / pulls
 
 
 def speeds() -> Iterator[Row]:

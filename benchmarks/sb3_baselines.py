@@ -15,11 +15,11 @@ import gymnasium as gym
 
 from benchmarks.harness import ROOT
 from pbrl_gym.experiments import compare, output
-from pbrl_gym.experiments.comparing import zoo
 from pbrl_gym.experiments.comparing.protocol import make_protocol
 from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.estimates import Cost, cost
 from pbrl_gym.files import write_text
+from pbrl_gym.interop import zoo
 
 KEPT = ROOT / "benchmarks" / "peers" / "sb3_steps.json"
 LANDER = "LunarLander-v3"

@@ -5,11 +5,16 @@ import math
 from collections.abc import Collection
 from numbers import Real
 from types import ModuleType
-from typing import Any
+from typing import SupportsInt, cast
 
 
 def number(
-    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
+    name: str,
+    value: object,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    strict: bool = False,
 ) -> float:
     """Return `value` as a finite float in [low, high], or in (low, high] if `strict`."""
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -22,18 +27,19 @@ def number(
     return result
 
 
-def count(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
+def count(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
     """Return `value` as an int in [low, high]. Whole floats such as 1e4 are accepted."""
     if not number(name, value).is_integer():
         raise ValueError(f"{name} must be a whole number, not {value!r}")
-    if value < low:
+    whole = int(cast(SupportsInt, value))  # a large integer would not survive as a float
+    if whole < low:
         raise ValueError(f"{name} must be at least {low:,}, not {value!r}")
-    if value > high:
-        raise ValueError(f"{name} is {int(value):,}, past the limit of {int(high):,}")
-    return int(value)
+    if whole > high:
+        raise ValueError(f"{name} is {whole:,}, past the limit of {int(high):,}")
+    return whole
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     """Return `value` if it is one of `options`."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")

@@ -1,10 +1,9 @@
 """Copying objects that hold things which cannot be copied, such as a simulator's handles."""
 
 import copy
-from typing import Any
 
 
-def copy_attributes(source: object, target: object, memo: dict[int, Any]) -> list[str]:
+def copy_attributes(source: object, target: object, memo: dict[int, object]) -> list[str]:
     """Give `target` a deep copy of each attribute of `source`. Names those that have none.
 
     `memo` is `copy.deepcopy`'s, and maps the id of an object to what stands in for it.

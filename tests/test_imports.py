@@ -1,23 +1,15 @@
 """Imports point one way, and are light."""
 
 import ast
+from graphlib import TopologicalSorter
 
 import pytest
 
 from tests.toys import ROOT, python
 
-FOUNDATION = ["version", "checks", "files", "copying", "compiling", "layout", "grid"]
-ORDER = [
-    *FOUNDATION,
-    "sources",
-    "wrappers",
-    "envs",
-    "interop",
-    "engine",
-    "agents",
-    "experiments",
-    "cli",
-]
+FOUNDATION = ["version", "aliases", "checks", "files", "copying", "jit", "spaces"]
+AROUND_ENVIRONMENTS = ["sources", "wrappers", "envs", "adapters", "interop", "tasks"]
+ORDER = [*FOUNDATION, *AROUND_ENVIRONMENTS, "engine", "storage", "agents", "experiments", "cli"]
 FILES = [path.relative_to(ROOT) for path in sorted(ROOT.glob("pbrl_gym/**/*.py"))]
 
 
@@ -40,6 +32,24 @@ def test_imports_point_one_way():
         and ORDER.index(name.split(".")[1]) > ORDER.index(path.parts[1].removesuffix(".py"))
     ]
     assert len(FILES) > 50 and not upward
+
+
+def test_no_modules_import_each_other():
+    modules = {".".join(path.with_suffix("").parts): path for path in FILES}
+    needs = {
+        module: {each for name in imported(path) for each in (name, name.rpartition(".")[0])}
+        for module, path in modules.items()
+    }
+    order = list(TopologicalSorter(needs).static_order())  # it raises for a circle
+    assert order.index("pbrl_gym.engine.tick") < order.index("pbrl_gym.engine.loops.lockstep")
+
+
+@pytest.mark.parametrize(
+    ("library", "folder"), [("stable_baselines3", "interop"), ("llvmlite", "jit")]
+)
+def test_one_folder_knows_each_library(library, folder):
+    naming = [path for path in FILES if library in (ROOT / path).read_text(encoding="utf-8")]
+    assert {path.parts[1] for path in naming} == {folder}
 
 
 HEAVY = {"torch", "tensorflow", "strawberryfields", "matplotlib", "pandas", "stable_baselines3"}

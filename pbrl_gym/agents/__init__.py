@@ -2,14 +2,14 @@
 
 import pkgutil
 
+from pbrl_gym.agents.bandits.thompson import Thompson
+from pbrl_gym.agents.bandits.tug_of_war import TugOfWar
+from pbrl_gym.agents.bandits.ucb import UCB
 from pbrl_gym.agents.base import Agent
+from pbrl_gym.agents.base.settings import Settings, SignalSettings
 from pbrl_gym.agents.cvqnn import CVQNN
 from pbrl_gym.agents.pbrl import PBRL
 from pbrl_gym.agents.q_learning import QLearning
-from pbrl_gym.agents.settings import Settings, SignalSettings
-from pbrl_gym.agents.thompson import Thompson
-from pbrl_gym.agents.tug_of_war import TugOfWar
-from pbrl_gym.agents.ucb import UCB
 
 NAMES = {
     "pbrl": "PBRL",

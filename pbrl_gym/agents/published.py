@@ -1,16 +1,18 @@
 """What the two tabular rules of the PBRL paper share: its grid, and its idea of failure."""
 
-from typing import Any
+from typing import Literal, TypeVar, get_args
 
 import numpy as np
 
 from pbrl_gym import checks
-from pbrl_gym.agents import task
-from pbrl_gym.agents.base import Agent
+from pbrl_gym.agents.base.settings import Settings
 from pbrl_gym.engine import Step, kernel
 from pbrl_gym.envs import paper
+from pbrl_gym.spaces.layout import Layout
+from pbrl_gym.tasks.access import EnvOrVector, is_cartpole
 
-FAILURES = ("terminated", "negative_reward")
+Failure = Literal["terminated", "negative_reward"]
+S = TypeVar("S", bound=Settings)
 LANES = 32
 
 
@@ -20,18 +22,17 @@ def has_failed(step: Step, by_reward: bool) -> bool:
     return step.reward < 0 if by_reward else step.terminated
 
 
-def with_paper_task(agent: Agent, settings: Any) -> Any:
+def with_paper_task(env: "EnvOrVector | None", layout: Layout, settings: S) -> S:
     """`settings` with the paper's grid and failure on a CartPole; elsewhere, they must say."""
-    layout = agent.layout
-    cartpole = task.is_cartpole(agent.env)
+    cartpole = is_cartpole(env)
     if cartpole:
         settings = settings.with_defaults(failure="terminated")
-    if settings.failure is None:
+    if (failure := settings.as_dict()["failure"]) is None:
         raise ValueError(
             'rule="paper" learns only to avoid failure, as on CartPole. Say what a failure is '
             'here with failure="terminated" or failure="negative_reward", or use the default rule'
         )
-    checks.choice("failure", settings.failure, FAILURES)
+    checks.choice("failure", failure, get_args(Failure))
     boxes = ~layout.discrete
     if cartpole and boxes.sum() == len(paper.BOUNDS):
         return settings.with_defaults(bins=paper.BINS, bounds=paper.BOUNDS)

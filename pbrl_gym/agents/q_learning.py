@@ -1,17 +1,18 @@
 """Tabular Q-learning with ε-greedy actions: ours, and the PBRL paper's baseline."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pbrl_gym import checks
 from pbrl_gym.agents.base import Agent
+from pbrl_gym.agents.base.settings import Settings
 from pbrl_gym.agents.epsilon_greedy import epsilon_greedy_odds
-from pbrl_gym.agents.published import LANES, has_failed, with_paper_task
-from pbrl_gym.agents.settings import Settings
-from pbrl_gym.engine import Rule, Step, Turn, below, best, kernel, uniform
-from pbrl_gym.engine.rule import first_best, highest
+from pbrl_gym.agents.published import LANES, Failure, has_failed, with_paper_task
+from pbrl_gym.engine import Rule, Step, Turn, best, best_value, kernel, random_action, uniform
+from pbrl_gym.engine.choices import first_best
 from pbrl_gym.envs.paper import TARGET
 
 _TABLE_1B = {"penalty": 773.8, "gamma": 0.8494, "learning_rate": 0.2265, "epsilon": 0.4653}
@@ -30,12 +31,12 @@ class QSettings(Settings):
         failure: Under "paper", what a failure is: "terminated" or "negative_reward".
     """
 
-    rule: str = "standard"
+    rule: Literal["standard", "paper"] = "standard"
     gamma: float | None = None
     learning_rate: float | None = None
     epsilon: float | None = None
     penalty: float | None = None
-    failure: str | None = None
+    failure: Failure | None = None
 
 
 class Standard(NamedTuple):
@@ -57,7 +58,7 @@ class Paper(NamedTuple):
 
 
 @kernel
-def _values(m: Any, turn: Turn, state: int, out: np.ndarray) -> None:
+def _values(m: Standard | Paper, turn: Turn, state: int, out: np.ndarray) -> None:
     for action in range(m.q.shape[2]):
         out[action] = m.q[turn.lane, state, action]
 
@@ -65,7 +66,7 @@ def _values(m: Any, turn: Turn, state: int, out: np.ndarray) -> None:
 @kernel
 def _choose(m: Standard, turn: Turn, state: int) -> int:
     if uniform(turn) < m.epsilon:
-        return below(turn, m.q.shape[2])
+        return random_action(turn, m.q.shape[2])
     return best(turn, m.q[turn.lane, state])
 
 
@@ -73,11 +74,7 @@ def _choose(m: Standard, turn: Turn, state: int) -> int:
 def _update(m: Standard, turn: Turn, step: Step) -> None:
     """Watkins's update. A timeout is no end of the task, so it still looks ahead."""
     pair = turn.lane, step.state, step.action
-    ahead = (
-        0.0
-        if step.terminated
-        else m.gamma * highest(m.q[turn.lane, step.next_state], 0, m.q.shape[2])
-    )
+    ahead = 0.0 if step.terminated else m.gamma * best_value(turn, m.q[turn.lane, step.next_state])
     rate = m.learning_rate or max(0.01, 10 / (10 + m.visits[pair]))
     m.q[pair] += rate * (step.reward + ahead - m.q[pair])
     m.visits[pair] += 1
@@ -87,9 +84,9 @@ def _update(m: Standard, turn: Turn, step: Step) -> None:
 def _choose_as_published(m: Paper, turn: Turn, state: int) -> int:
     """ε-greedy with ε = ε₀/(t + 1) after t episodes. Ties go to the first action."""
     row = m.q[turn.lane, state]
-    chosen = first_best(row)
+    chosen = first_best(turn, row, 0, len(row))
     if uniform(turn) * (m.episodes[turn.lane] + 1) < m.epsilon:
-        return below(turn, len(row))
+        return random_action(turn, len(row))
     return chosen
 
 
@@ -100,7 +97,7 @@ def _update_as_published(m: Paper, turn: Turn, step: Step) -> None:
     if has_failed(step, m.by_reward):
         reward = -m.penalty if step.t + 1 < TARGET else 0.0
     pair = turn.lane, step.state, step.action
-    ahead = m.gamma * highest(m.q[turn.lane, step.next_state], 0, m.q.shape[2])
+    ahead = m.gamma * best_value(turn, m.q[turn.lane, step.next_state])
     m.q[pair] += m.learning_rate * (reward + ahead - m.q[pair])
     if step.terminated or step.truncated:
         m.episodes[turn.lane] += 1
@@ -112,7 +109,7 @@ _RULES = {
 }
 
 
-class QLearning(Agent):
+class QLearning(Agent[QSettings]):
     """Tabular Q-learning. See `QSettings` for its keywords and `Agent` for the rest.
 
     Example:
@@ -122,10 +119,16 @@ class QLearning(Agent):
     """
 
     Settings = QSettings
+    rule: str
+    gamma: float
+    learning_rate: float | None
+    epsilon: float
+    penalty: float | None
+    failure: Failure | None
 
     def configure(self, settings: QSettings) -> QSettings:
         if checks.choice("rule", settings.rule, _RULES) == "paper":
-            settings = with_paper_task(self, settings).with_defaults(**_TABLE_1B)
+            settings = with_paper_task(self.env, self.layout, settings).with_defaults(**_TABLE_1B)
             checks.number("penalty", settings.penalty, 0)
         else:
             settings.refuse("penalty", "failure", under='rule="standard"')
@@ -142,17 +145,19 @@ class QLearning(Agent):
     def make_memory(self, lanes: int, slots: int) -> Standard | Paper:
         s = self.settings
         q = np.zeros((lanes, self.n_states, self.n_actions))
-        rates = float(s.gamma), float(s.learning_rate or 0), float(s.epsilon)
+        gamma, rate, epsilon, penalty = s.numbers("gamma", "learning_rate", "epsilon", "penalty")
         if s.rule == "standard":
-            return Standard(q, np.zeros(q.shape, np.float32), *rates)
-        return Paper(q, np.zeros(lanes), *rates, float(s.penalty), s.failure == "negative_reward")
+            return Standard(q, np.zeros(q.shape, np.float32), gamma, rate, epsilon)
+        return Paper(
+            q, np.zeros(lanes), gamma, rate, epsilon, penalty, s.failure == "negative_reward"
+        )
 
     def restart_schedules(self) -> None:
         if self.settings.rule == "paper":
             self.memory.episodes[:] = 0
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
-        epsilon, published = self.settings.epsilon, self.settings.rule == "paper"
+        epsilon, published = self.epsilon, self.settings.rule == "paper"
         if published:
             epsilon /= self.memory.episodes[0] + 1
         return epsilon_greedy_odds(values, epsilon, ties_to_first=published)
@@ -163,5 +168,5 @@ class QLearning(Agent):
         return self.memory.q[0]
 
     @q_table.setter
-    def q_table(self, values: Any) -> None:
+    def q_table(self, values: ArrayLike) -> None:
         self.memory.q[0] = values

@@ -28,12 +28,12 @@ def command(
     import gymnasium as gym
 
     from pbrl_gym.agents import Agent
-    from pbrl_gym.agents.origin import differences
-    from pbrl_gym.agents.task import make_env
     from pbrl_gym.experiments.scoring.evaluation import evaluate
+    from pbrl_gym.tasks.access import make_env
+    from pbrl_gym.tasks.origin import differences
 
-    model = Agent.load(path)
-    record = model.origin_record()
+    model: Agent = Agent.load(path)
+    record = model.conditions.origin_record
     if env is None:
         # Only a registered id: `module:Id` would let a file import a module.
         if record is None or record["id"] not in gym.registry:

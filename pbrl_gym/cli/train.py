@@ -4,7 +4,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -33,17 +33,18 @@ def command(
     steps: float,
     seed: int,
     env_kwargs: dict[str, Any],
-    engine: str,
+    engine: Literal["auto", "python", "compiled"],
     episodes: int,
     save: Path | None,
     plot: Path | None,
     **chosen: Any,
 ) -> None:
     """Train an agent on ENV (an id, or module:Id) and score it."""
-    from pbrl_gym.agents import agent_class, model_file
-    from pbrl_gym.agents.task import make_env
+    from pbrl_gym.agents import agent_class
     from pbrl_gym.experiments.learning_curve import plot_history
     from pbrl_gym.experiments.scoring.evaluation import evaluate
+    from pbrl_gym.storage import model_file
+    from pbrl_gym.tasks.access import make_env
 
     keywords = options.agent_keywords(**chosen)
     model = agent_class(agent)(make_env(env, **env_kwargs), seed=seed, engine=engine, **keywords)

@@ -3,9 +3,10 @@
 from array import array
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+
+from pbrl_gym.aliases import Info
 
 WINDOW = 100
 """The latest episodes that logs average over."""
@@ -16,12 +17,12 @@ class History:
 
     def __init__(self) -> None:
         self._entries = array("d")
-        self.monitored: deque[dict[str, Any]] = deque(maxlen=WINDOW)
+        self.monitored: deque[Info] = deque(maxlen=WINDOW)
         """What the environment's own monitor, if it has one, said of the latest episodes."""
         self.successes: deque[float] = deque(maxlen=WINDOW)
         """`info["is_success"]` of the latest episodes that had it."""
 
-    def note(self, info: Mapping[str, Any]) -> bool:
+    def note(self, info: Info) -> bool:
         """Take in the info of an episode's last step. Whether a monitor wrote to it."""
         if (success := info.get("is_success")) is not None:
             self.successes.append(float(success))
@@ -31,7 +32,7 @@ class History:
         self.monitored.append(dict(episode))
         return True
 
-    def summaries(self) -> deque[dict[str, Any]]:
+    def summaries(self) -> deque[Info]:
         """The latest episodes' returns ("r") and lengths ("l"): a monitor's, where there is one."""
         if self.monitored:
             return self.monitored.copy()

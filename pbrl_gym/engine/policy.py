@@ -6,160 +6,170 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbrl_gym.engine.learner import WARMING_UP, decide, is_valid, locate
-from pbrl_gym.engine.normalization import scaling, undo
-from pbrl_gym.engine.rule import Turn, first_best
-from pbrl_gym.engine.session import Session, fault_message, owned, random_state
-from pbrl_gym.engine.steps import BAD_ACTION, BAD_OBSERVATION, read_channel
-from pbrl_gym.grid import Grid
+from pbrl_gym.aliases import Member
+from pbrl_gym.engine.choices import first_best
+from pbrl_gym.engine.learner import Arrays, Memory
+from pbrl_gym.engine.session import SPARE_SLOTS, Session, owned, random_state
+from pbrl_gym.engine.status import BAD_OBSERVATION, CONTINUES, SHOWN, fault_message
+from pbrl_gym.engine.tick import WARMING_UP, split_action, tick, turn_of
+from pbrl_gym.engine.workspace import Slots, Workspace, slots_of
+from pbrl_gym.jit import UNBOUND, Compiled
 from pbrl_gym.sources import Stream
+from pbrl_gym.spaces.grid import Grid
+from pbrl_gym.spaces.layout import Writer
 
 SAMPLE, GREEDY, SCORE = range(3)
 _BLOCK = 4096
 _PREDICTION_SEEDS = 2**40  # far from the seeds that people train with
 
-# `Learner.compile` fills these in.
-Memory: Any = None
-values: Any = None
-CHANNEL = False
+# `Learner.compile` and `Policy` fill these in.
+RuleMemory = values = UNBOUND
+FACTORED = MASKED = False
 
 
-class _Desk(NamedTuple):
-    observations: np.ndarray
-    limits: np.ndarray
-    signal: np.ndarray
-    random: np.ndarray
-    scores: np.ndarray
+class Answers(NamedTuple):
+    """For each of a batch of observations: its action or, to SCORE, its state and values."""
+
+    levels: np.ndarray
+    states: np.ndarray
+    values: np.ndarray
 
 
-def _act(arrays: Any, mode: int, row: int) -> int:
-    """The action for the spare slot's observation (its state, to SCORE), or the code of a fault."""
-    memory, grid, desk = Memory(*arrays[0]), Grid(*arrays[1]), _Desk(*arrays[2])
-    slot = desk.observations.shape[1] - 1
-    if not is_valid(desk.limits, desk.observations, slot):
-        return BAD_OBSERVATION
-    if CHANNEL:
-        read_channel(desk.observations, slot, desk.signal, row)
-    turn = Turn(0, slot, desk.random, desk.signal, row)
-    state = locate(memory, grid, turn, desk.observations, False)
-    if mode == SAMPLE:
-        chosen = decide(memory, turn, state, len(desk.scores))
-        return chosen if 0 <= chosen < len(desk.scores) else BAD_ACTION
-    if state == WARMING_UP:
-        for action in range(len(desk.scores)):
-            desk.scores[action] = 0
+def _answer(memory: Memory, grid: Grid, at: Workspace, slots: Slots, mode: int, row: int) -> int:
+    """Act on the observation in the last slot, or leave its values in `scores`."""
+    slot = len(slots.row) - 1
+    slots.row[slot] = row
+    status = tick(memory, grid, at, slots, range(slot, slot + 1), SHOWN, mode == SAMPLE)
+    if status != CONTINUES or mode == SAMPLE:
+        return status
+    turn = turn_of(at, slots, slot)
+    if slots.state[slot] == WARMING_UP:
+        for choice in range(len(at.scores)):
+            at.scores[choice] = 0
     else:
-        values(memory, turn, state, desk.scores)
-    return state if mode == SCORE else first_best(desk.scores)
+        values(memory, turn, slots.state[slot], at.scores)
+    if FACTORED:
+        first = 0
+        for part in range(len(at.levels)):
+            stop = first + at.levels[part]
+            slots.parts[part, slot] = first_best(turn, at.scores, first, stop) - first
+            first = stop
+    else:
+        split_action(at.levels, first_best(turn, at.scores, 0, len(at.scores)), slots.parts, slot)
+    return CONTINUES
 
 
-def _act_on_all(
-    arrays: Any, mode: int, row: int, columns: np.ndarray, out: np.ndarray, scores: np.ndarray
-) -> int:
-    """`_act` on each column. With none, on the observation already in place."""
-    desk = _Desk(*arrays[2])
-    for column in range(max(1, len(columns))):
-        if len(columns):
-            for dim in range(columns.shape[1]):
-                desk.observations[dim, -1] = columns[column, dim]
-        out[column] = _act(arrays, mode, row + column)
-        if out[column] < WARMING_UP:
-            return out[column]
-        if mode == SCORE:
-            for action in range(len(desk.scores)):
-                scores[column, action] = desk.scores[action]
-    return out[0]
+def _answer_all(arrays: Arrays, mode: int, row: int, batch: Any) -> int:
+    """`_answer` for each of a batch or, if that is empty, for the observation already in place."""
+    memory, grid, at = RuleMemory(*arrays[0]), Grid(*arrays[1]), Workspace(*arrays[2])
+    slots = slots_of(at)
+    observations, masks, integers, scores = batch
+    for index in range(max(1, len(observations))):
+        if len(observations):
+            for dim in range(observations.shape[1]):
+                at.observations[dim, -1] = observations[index, dim]
+            for choice in range(masks.shape[1] if MASKED else 0):
+                at.given_masks[-1, choice] = masks[index, choice]
+        status = _answer(memory, grid, at, slots, mode, row + index)
+        if status != CONTINUES or not len(observations):
+            return status
+        integers[index, 0] = slots.state[-1]
+        for part in range(len(at.levels)):
+            integers[index, 1 + part] = slots.parts[part, -1]
+        for choice in range(scores.shape[1]):
+            scores[index, choice] = at.scores[choice]
+    return CONTINUES
+
+
+def _batch(rows: np.ndarray, masks: np.ndarray, parts: int, choices: int) -> tuple[np.ndarray, ...]:
+    """`_answer_all`'s inputs, and room for each state with its levels, and for its values."""
+    inputs = np.require(rows, float, ["C", "W"]), np.require(masks, np.uint8, ["C", "W"])
+    return *inputs, np.empty((len(rows), 1 + parts), np.int64), np.empty((len(rows), choices))
 
 
 class Policy:
-    """Answers for observations from a session's tables."""
+    """Answers for observations from a session's tables, as long as its slots stay the same."""
 
     def __init__(self, session: Session) -> None:
-        self._session = session
-        self._learner = learner = session.learner
-        self._layout = learner.layout
-        limits = self._layout.limits()
-        self._desk = _Desk(
-            np.zeros((limits.shape[1], session.slots + 1)),
-            limits,
-            np.zeros((_BLOCK, session.width), np.int16),
-            random_state(session.seed, 1),
-            np.zeros(learner.actions),
-        )
+        self._session, self._learner = session, session.learner
+        signal = np.zeros((_BLOCK, self._learner.width), np.int16)
+        slots = session.slots + SPARE_SLOTS
+        self._at = Workspace.of(self._learner, slots, signal, random_state(session.seed, 1))
         self._stream = session.stream and Stream(
-            session.stream.source, session.seed + _PREDICTION_SEEDS, session.width
+            session.stream.source, session.seed + _PREDICTION_SEEDS, self._learner.width
         )
         self._blocks, self._row = 0, _BLOCK
-        self.normalizer: Any = None
-        """The `VecNormalize` that observations come through, or its saved `scaling`."""
-        no_rows = np.zeros((0, len(limits[0])))
-        self._unused: tuple[Any, ...] = no_rows, np.zeros(1, np.int64), np.zeros((0, 0))
+
+    def serves(self, session: Session) -> bool:
+        """Whether this is still the policy of `session`."""
+        return self._learner is session.learner
+
+    def _compiled(self, masked: bool) -> Compiled:
+        channel = self._learner.layout.channel > 0
+        parts = {"CHANNEL": channel, "MASKED": masked, "LEARNS": False}
+        return self._learner.entry(_answer_all, (self._at,), 0, 0, self._no_batch, **parts)
 
     @cached_property
-    def _run(self) -> Callable[..., int]:
-        channel = self._layout.channel > 0
-        return self._learner.entry(_act_on_all, self._desk, 0, 0, *self._unused, CHANNEL=channel)
+    def _no_batch(self) -> tuple[np.ndarray, ...]:
+        return _batch(np.zeros((0, 0)), np.zeros((0, 0)), 0, 0)
 
     @cached_property
-    def _write(self) -> Callable[[Any], None]:
-        return self._layout.writer(self._desk.observations[:, -1])
+    def _run(self) -> Compiled:
+        return self._compiled(False)
+
+    @cached_property
+    def _run_masked(self) -> Compiled:
+        return self._compiled(True)
+
+    @cached_property
+    def _write(self) -> Writer:
+        return self._learner.layout.writer(self._at.observations[:, -1])
+
+    @cached_property
+    def _read(self) -> Callable[[], Member]:
+        return self._learner.actions.reader(self._at.slots().parts[:, -1])
 
     def _take_rows(self, count: int) -> int:
         """The first of `count` unread rows of the signal."""
         if self._row + count > _BLOCK:
             if self._stream is not None:
-                self._desk.signal[:] = self._stream.rows(self._blocks * _BLOCK, _BLOCK)
+                self._at.signal[:] = self._stream.rows(self._blocks * _BLOCK, _BLOCK)
             self._blocks, self._row = self._blocks + 1, 0
         self._row += count
         return self._row - count
 
-    def act(self, observation: Any, greedy: bool, normalised: bool = True) -> Any:
-        """The index of an action, or an array of them for a batch."""
-        if self.normalizer is None or not normalised:
-            with self._session.lock:  # threads share one slot, and training may be under way
-                try:
-                    self._write(observation)
-                except (LookupError, TypeError, ValueError):
-                    action = BAD_OBSERVATION  # a batch, or a fault that `rows` will name
-                else:
-                    action = self._run(greedy, 0 if greedy else self._take_rows(1), *self._unused)
-            if action >= 0:
-                return action
-        rows, batch = self.rows(observation, normalised)
-        actions = self.evaluate(rows, GREEDY if greedy else SAMPLE)[0]
-        return actions if batch else actions[0]
+    def act_quickly(self, observation: Member, greedy: bool, mask: object) -> Member | None:
+        """The action for one observation. None for a batch, or a fault that `answer` will name."""
+        with self._session.lock:  # threads share one slot, and training may be under way
+            try:
+                self._write(observation)
+            except (LookupError, TypeError, ValueError):
+                return None
+            run = self._run if mask is None else self._run_masked
+            if mask is not None:
+                self._at.given_masks[-1] = self._learner.actions.mask(mask)
+            status = run(greedy, 0 if greedy else self._take_rows(1), self._no_batch)
+            return self._read() if status == CONTINUES else None
 
-    def rows(self, observation: Any, normalised: bool = True) -> tuple[np.ndarray, bool]:
-        """One observation or a batch as an (n, dimensions) array, and whether it was a batch."""
-        columns, batch = self._layout.columns(observation)
-        if normalised and (scales := self.scaling()) is not None:
-            columns = undo(columns, scales, self._layout)
-        return columns.T, batch
-
-    def scaling(self) -> np.ndarray | None:
-        """The mean and standard deviation to put back into each row, if there are any."""
-        if self.normalizer is None or isinstance(self.normalizer, np.ndarray):
-            return self.normalizer
-        return scaling(self.normalizer, self._layout)
-
-    def evaluate(self, rows: np.ndarray, mode: int) -> tuple[np.ndarray, np.ndarray]:
-        """The action for each row or, to SCORE, its state and the rule's values."""
-        rows = np.ascontiguousarray(rows, float)
-        out = np.empty(len(rows), np.int64)
-        scores = np.empty((len(rows), self._learner.actions if mode == SCORE else 0))
+    def answer(self, rows: np.ndarray, mode: int, masks: np.ndarray | None = None) -> Answers:
+        """The answers for (n, rows) observations, under (n, levels) masks if there are any."""
+        learner, run = self._learner, self._run if masks is None else self._run_masked
+        masks = np.zeros((len(rows), 0)) if masks is None else masks
+        batch = _batch(rows, masks, len(learner.actions.levels), learner.choices * (mode == SCORE))
         for start in range(0, len(rows), _BLOCK):
-            part = slice(start, start + _BLOCK)
+            block = tuple(each[start : start + _BLOCK] for each in batch)
             with self._session.lock:
-                row = self._take_rows(len(out[part])) if mode == SAMPLE else 0
-                result = self._run(mode, row, rows[part], out[part], scores[part])
-            if result < WARMING_UP:
-                fault = self._layout.fault(rows.T) if result == BAD_OBSERVATION else ""
-                raise ValueError(fault or fault_message(result, "", 0))
-        return out, scores
+                status = run(mode, self._take_rows(len(block[0])) if mode == SAMPLE else 0, block)
+                if status == BAD_OBSERVATION:
+                    raise ValueError(learner.layout.fault(rows.T))
+                if status != CONTINUES:
+                    raise ValueError(
+                        fault_message(status, learner.layout, self._at, slice(-1, None))
+                    )
+        return Answers(batch[2][:, 1:], batch[2][:, 0], batch[3])
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: part for k, part in vars(self).items() if k not in ("_run", "_write")}
+    def __getstate__(self) -> dict[str, object]:
+        return {name: each for name, each in vars(self).items() if not hasattr(Policy, name)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _desk=owned(state["_desk"]))
-        self._unused = tuple(map(np.array, self._unused))
+        vars(self).update(state, _at=owned(state["_at"]))

@@ -1,14 +1,15 @@
 """What a learning rule is, and what its kernels are given."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import is_jitted
 
-from pbrl_gym.compiling import kernel
+from pbrl_gym.jit import is_kernel
+
+PREVIOUS, LATEST = range(2)
+"""The rows of a slot in `Turn.masks`."""
 
 
 class Turn(NamedTuple):
@@ -16,7 +17,8 @@ class Turn(NamedTuple):
 
     A *lane* is a learner, with tables of its own; `learn` has lane 0 alone, and `run_rounds` runs
     many. A *slot* is an environment, with an episode of its own: a vector environment has several
-    slots that feed one lane. Draw through `uniform`, `below`, `normal` and `level`.
+    slots that feed one lane. Draw through `uniform`, `below`, `normal` and `level`, and read the
+    mask through `allowed`.
     """
 
     lane: int
@@ -24,6 +26,12 @@ class Turn(NamedTuple):
     random: np.ndarray
     signal: np.ndarray
     row: int
+    parts: np.ndarray
+    """(parts, slots): the level of each part of the action."""
+    masks: np.ndarray
+    """(slots, 2, choices): 1 where allowed, for the previous and the latest observation."""
+    masked: bool
+    """Whether `masks` holds anything."""
 
 
 class Step(NamedTuple):
@@ -31,6 +39,7 @@ class Step(NamedTuple):
 
     state: int
     action: int
+    """The joint action; for a factored rule, the level of the first part."""
     reward: float
     next_state: int
     terminated: bool
@@ -57,10 +66,13 @@ class Rule:
         scratch: Fields that are not saved, and are made anew when the slots change.
         lanes: Rounds that `run_rounds` steps together. 32 pays for a rule of a few operations.
         one_step: Whether an episode longer than one step is refused.
+        factored: Whether the rule takes each part of the action by itself. `choose` then writes
+            `turn.parts[:, turn.slot]` and `update` reads it, and values and masks have an entry
+            for each level of each part. It needs an `encode`.
         interpreted: Whether the functions are plain Python, which only the Python loop can run.
     """
 
-    choose: Callable[..., int]
+    choose: Callable[..., int | None]
     update: Callable[..., None]
     values: Callable[..., None]
     encode: Callable[..., int] | None = None
@@ -68,77 +80,12 @@ class Rule:
     lanes: int = 1
     one_step: bool = False
     interpreted: bool = False
+    factored: bool = False
 
     def __post_init__(self) -> None:
         for name in ("choose", "update", "values", "encode"):
             function = getattr(self, name)
-            if not (self.interpreted or function is None or is_jitted(function)):
+            if not (self.interpreted or function is None or is_kernel(function)):
                 raise TypeError(f"the rule's {name} is plain Python: decorate it with @kernel")
-
-
-@kernel
-def level(turn: Turn, depth: int) -> int:
-    """This decision's signal level for the comparison at `depth` of the tree over actions."""
-    return turn.signal[turn.row, depth]
-
-
-@kernel
-def uniform(turn: Turn) -> float:
-    """A draw from [0, 1), by SplitMix64 (Steele, Lea and Flood 2014)."""
-    z = turn.random[turn.lane] + np.uint64(0x9E3779B97F4A7C15)
-    turn.random[turn.lane] = z
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
-
-
-@kernel
-def below(turn: Turn, n: int) -> int:
-    """An integer from 0 to `n` - 1, each equally likely."""
-    return int(uniform(turn) * n)
-
-
-@kernel
-def normal(turn: Turn) -> float:
-    """A standard normal draw, by Marsaglia's polar method."""
-    while True:
-        x, y = 2 * uniform(turn) - 1, 2 * uniform(turn) - 1
-        radius = x * x + y * y
-        if 0 < radius < 1:
-            return x * math.sqrt(-2 * math.log(radius) / radius)
-
-
-@kernel
-def highest(values: np.ndarray, start: int, stop: int) -> float:
-    """The largest of `values[start:stop]`."""
-    top = values[start]
-    for index in range(start + 1, stop):
-        top = values[index] if values[index] > top else top
-    return top
-
-
-@kernel
-def first_best(values: np.ndarray) -> int:
-    """The index of the largest of `values`, with ties going to the first."""
-    chosen = 0
-    for index in range(1, len(values)):
-        chosen = index if values[index] > values[chosen] else chosen
-    return chosen
-
-
-@kernel
-def best(turn: Turn, values: Any) -> int:
-    """The index of the largest of `values`, with ties broken at random."""
-    chosen, ties = 0, 1
-    for index in range(1, len(values)):
-        if values[index] > values[chosen]:
-            chosen, ties = index, 1
-        elif values[index] == values[chosen]:
-            ties += 1
-    if ties > 1:
-        for _ in range(below(turn, ties)):
-            top = values[chosen]
-            chosen += 1
-            while values[chosen] != top:
-                chosen += 1
-    return chosen
+        if self.factored and self.encode is None:
+            raise TypeError("a factored rule needs an encode kernel of its own")

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_gym.compiling import bind, kernel
+from pbrl_gym.jit import bind, kernel
 
 MEASURES = ("returns", "lengths", "successes", "regrets", "best")
 WINDOW = 10
@@ -58,7 +58,12 @@ def record(
 
 
 def _record_first_lane(
-    tally: Any, total: float, length: int, failed: int, regret: float, action: int
+    tally: tuple[np.ndarray, ...],
+    total: float,
+    length: int,
+    failed: int,
+    regret: float,
+    action: int,
 ) -> None:
     record(Tally(*tally), 0, total, length, failed, regret, action)
 

@@ -7,11 +7,11 @@ from itertools import pairwise
 from operator import index
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
 from pbrl_gym import checks
+from pbrl_gym.aliases import Env
 
 THESIS_SCHEDULE = ((0, (0.0, 0.5, 0.3, 0.2)), (5000, (0.3, 0.2, 0.0, 0.5)))
 MAX_REWARD = 1e100
@@ -56,7 +56,7 @@ def _arms(name: str, values: Any, ndim: int, bernoulli: bool) -> np.ndarray:
     return array
 
 
-class Bandit(gym.Env[Any, Any]):
+class Bandit(Env):
     """What the four bandits share: a table of means for each phase, context and arm.
 
     The pull counter survives `reset()` and restarts on `reset(seed=...)`. `info["regret"]` is the

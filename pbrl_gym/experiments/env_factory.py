@@ -4,15 +4,16 @@ import copy
 import dataclasses
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from pbrl_gym.agents.task import make_env
+from pbrl_gym.aliases import Env
 from pbrl_gym.copying import copy_attributes
+from pbrl_gym.tasks.access import make_env
 
-EnvFactory = Callable[[], gym.Env[Any, Any]]
+EnvFactory = Callable[[], Env]
 
 
 def env_factory(env: Any, env_kwargs: dict[str, Any] | None = None) -> EnvFactory:
@@ -23,7 +24,8 @@ def env_factory(env: Any, env_kwargs: dict[str, Any] | None = None) -> EnvFactor
     kwargs = dict(env_kwargs or {})
     if isinstance(env, str | EnvSpec):
         with make_env(env, **kwargs) as made:
-            spec = env if isinstance(env, EnvSpec) else gym.spec(made.unwrapped.spec.id)
+            registered = cast(EnvSpec, made.unwrapped.spec)
+        spec = env if isinstance(env, EnvSpec) else gym.spec(registered.id)
         if isinstance(spec.entry_point, str):
             creator: Any = load_env_creator(spec.entry_point)
             spec = dataclasses.replace(spec, entry_point=creator)
@@ -41,7 +43,7 @@ def env_factory(env: Any, env_kwargs: dict[str, Any] | None = None) -> EnvFactor
     return partial(_copy, _single(env))
 
 
-def _single(env: Any) -> gym.Env[Any, Any]:
+def _single(env: Any) -> Env:
     if not isinstance(env, gym.Env):
         raise TypeError(
             "env must be one Gymnasium environment (not a vector of them), its id, or a function "
@@ -50,7 +52,7 @@ def _single(env: Any) -> gym.Env[Any, Any]:
     return env
 
 
-def _copy(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+def _copy(env: Env) -> Env:
     try:
         made = copy.deepcopy(env)
     except Exception as error:

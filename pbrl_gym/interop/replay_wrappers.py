@@ -2,38 +2,39 @@
 
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from pbrl_gym.adapters.reward_tap import Outcome
+from pbrl_gym.aliases import Env, Info, Keywords, Member, Space, Wrapper
 from pbrl_gym.copying import copy_attributes
 from pbrl_gym.interop.sb3 import acting_wrappers
+from pbrl_gym.spaces.batches import stacked, unstacked
 
 
-def _repeated(space: gym.Space[Any], item: Any, times: int) -> Any:
-    empty: Any = create_empty_array(space, times)
-    return concatenate(space, [item] * times, empty)
+def _repeated(space: Space, item: Member, times: int) -> Any:
+    return stacked(space, [item] * times)
 
 
-def _first(space: gym.Space[Any], batch: Any) -> Any:
-    return next(iter(iterate(batch_space(space), batch)))
+def _first(space: Space, batch: Member) -> Member:
+    return unstacked(space, batch)[0]
 
 
 class _InEverySlot(DummyVecEnv):
     """Shows one environment in all the slots that the wrappers have made room for."""
 
-    def __init__(self, env: gym.Env[Any, Any], slots: int) -> None:
+    def __init__(self, env: Env, slots: int) -> None:
         self.envs = [env] * slots
         VecEnv.__init__(self, slots, env.observation_space, env.action_space)
         self.seed_of_reset: int | None = None
-        self.outcome: tuple[Any, ...] = ()
+        self.outcome: Outcome = ()
 
-    def reset(self) -> Any:
-        observation, _ = self.envs[0].reset(seed=self.seed_of_reset)
+    def reset(self) -> VecEnvObs:
+        observation, self.reset_infos[0] = self.envs[0].reset(seed=self.seed_of_reset)
         return _repeated(self.observation_space, observation, self.num_envs)
 
-    def step_wait(self) -> Any:
+    def step_wait(self) -> VecEnvStepReturn:
         result = self.envs[0].step(_first(self.action_space, self.actions))
         observation, reward, _, _, info = result
         self.outcome, slots = result[1:], self.num_envs
@@ -43,13 +44,13 @@ class _InEverySlot(DummyVecEnv):
         return batch, np.full(slots, float(reward)), np.zeros(slots, bool), infos
 
 
-class ThroughWrappers(gym.Wrapper[Any, Any, Any, Any]):
+class ThroughWrappers(Wrapper):
     """`env` with the observations and actions of `trained_on`, and with its own rewards.
 
     Normalisers keep the statistics that they have, and `trained_on` is left as it was.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], trained_on: VecEnv) -> None:
+    def __init__(self, env: Env, trained_on: VecEnv) -> None:
         super().__init__(env)
         self._bottom = _InEverySlot(env, trained_on.num_envs)
         self._top: VecEnv = self._bottom
@@ -57,7 +58,7 @@ class ThroughWrappers(gym.Wrapper[Any, Any, Any, Any]):
             made = object.__new__(type(wrapper))
             vars(made).update(vars(wrapper), venv=self._top)
             methods = wrapper.class_attributes
-            stand_ins = {id(wrapper.venv): self._top, id(methods): methods}
+            stand_ins: dict[int, object] = {id(wrapper.venv): self._top, id(methods): methods}
             if left := copy_attributes(wrapper, made, stand_ins):
                 raise TypeError(
                     f"the model trained under {type(wrapper).__name__}, whose {left[0]} cannot be "
@@ -69,10 +70,12 @@ class ThroughWrappers(gym.Wrapper[Any, Any, Any, Any]):
         self.observation_space = self._top.observation_space
         self.action_space = self._top.action_space
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: Keywords | None = None
+    ) -> tuple[Member, Info]:
         self._bottom.seed_of_reset = seed
-        return _first(self.observation_space, self._top.reset()), {}
+        return _first(self.observation_space, self._top.reset()), self._bottom.reset_infos[0]
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Member) -> Outcome:
         batch = self._top.step(_repeated(self.action_space, action, self._top.num_envs))[0]
         return _first(self.observation_space, batch), *self._bottom.outcome

@@ -36,11 +36,6 @@ def check_source(source: Any) -> "Source":
     return source
 
 
-def samples_per_decision(actions: int) -> int:
-    """The depth of a binary tree over the actions: one sample is compared at each level."""
-    return max(1, (actions - 1).bit_length())
-
-
 class Source(ABC):
     """A signal in levels from -127 to 128, centred on 0.5."""
 

@@ -11,7 +11,7 @@ with a feedback phase of zero. They are integrated in nanoseconds for √ε E an
 
 import numpy as np
 
-from pbrl_gym.compiling import bind, kernel
+from pbrl_gym.jit import bind, kernel
 
 # Textbook values for such a laser.
 GAIN = 8.4e-22  # G_N, m³/ns

@@ -1,5 +1,8 @@
 """Simulated laser chaos, read from a bank of traces that is integrated once."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
@@ -10,7 +13,7 @@ import platformdirs
 import scipy
 
 from pbrl_gym import checks
-from pbrl_gym.compiling import digest, machine
+from pbrl_gym.jit import DISABLED, digest, machine
 from pbrl_gym.sources.bank_file import BankFile
 from pbrl_gym.sources.base import TRACES, Source, check_std, quantise
 from pbrl_gym.sources.lang_kobayashi import SAMPLE_PS, detect, intensity, random_history
@@ -81,7 +84,16 @@ def bank() -> np.ndarray:
 
 @cache
 def _bank_file() -> BankFile:
-    return BankFile(_bank_path(), (TRACES, TRACE_SAMPLES), integrate_bank)
+    compute = _integrate_in_a_process if DISABLED else integrate_bank
+    return BankFile(_bank_path(), (TRACES, TRACE_SAMPLES), compute)
+
+
+def _integrate_in_a_process() -> np.ndarray:
+    """The bank from a process that compiles. In plain Python it would take an hour."""
+    code = f"import sys, {__name__} as m; sys.stdout.buffer.write(m.integrate_bank().tobytes())"
+    variables = {"NUMBA_DISABLE_JIT": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
+    written = subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
+    return np.frombuffer(written, np.int16).reshape(TRACES, TRACE_SAMPLES)
 
 
 def _bank_path() -> Path:

@@ -1,26 +1,37 @@
 """Turn an observation into the number of its cell in a grid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
-from pbrl_gym.compiling import bind
-from pbrl_gym.grid import DEFAULT_BINS, Grid, cell, even_grid, grid_with_edges, size
-from pbrl_gym.layout import ENTROPY, Layout
+from pbrl_gym.aliases import Env, Member
+from pbrl_gym.jit import bind
+from pbrl_gym.spaces.grid import (
+    DEFAULT_BINS,
+    Bins,
+    Bounds,
+    Grid,
+    cell,
+    even_grid,
+    grid_with_edges,
+    size,
+)
+from pbrl_gym.spaces.layout import ENTROPY, Layout
+from pbrl_gym.spaces.nested import pick
 
 
-def _cell_or_refuse(grid: tuple[Any, ...], column: np.ndarray, limits: np.ndarray) -> int:
+def _cell_or_refuse(grid: tuple[np.ndarray, ...], column: np.ndarray, limits: np.ndarray) -> int:
     for dim in range(len(limits[0])):
         if not limits[0, dim] <= column[dim, 0] <= limits[1, dim]:
             return -1
     return cell(Grid(*grid), 0, column, 0)
 
 
-class DiscretizeObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
+class DiscretizeObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
     """Replace the observation by a `Discrete` state: its cell in a grid, counted row-major.
 
     Values outside the bounds fall in the end bins, and a value on an edge in the bin above.
@@ -40,10 +51,10 @@ class DiscretizeObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.Rec
 
     def __init__(
         self,
-        env: gym.Env[Any, Any],
-        bins: Any = DEFAULT_BINS,
-        bounds: Any = None,
-        edges: Any = None,
+        env: Env,
+        bins: Bins = DEFAULT_BINS,
+        bounds: Bounds | None = None,
+        edges: Sequence[ArrayLike] | None = None,
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, bins=bins, bounds=bounds, edges=edges)
         gym.ObservationWrapper.__init__(self, env)
@@ -59,7 +70,7 @@ class DiscretizeObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.Rec
             self.observation_space = spaces.Dict(parts)
 
     @cached_property
-    def _locate(self) -> Callable[[Any], int]:
+    def _locate(self) -> Callable[[Member], int]:
         layout = self._layout
         column = np.zeros((layout.dims + layout.channel, 1))
         limits = layout.limits()[:2, : layout.dims].copy()
@@ -67,7 +78,7 @@ class DiscretizeObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.Rec
         arguments = tuple(self.state_grid), column, limits
         write, find = layout.writer(column[:, 0]), bind(_cell_or_refuse, arguments)
 
-        def locate(observation: Any) -> int:
+        def locate(observation: Member) -> int:
             write(observation)
             state = find(*arguments)
             if state < 0:
@@ -76,10 +87,14 @@ class DiscretizeObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.Rec
 
         return locate
 
-    def observation(self, observation: Any) -> Any:
+    def observation(self, observation: Member) -> Member:
         """The state that `observation` falls in."""
         state = self._locate(observation)
-        return {"state": state, ENTROPY: observation[ENTROPY]} if self._layout.channel else state
+        return (
+            {"state": state, ENTROPY: pick(observation, (ENTROPY,))}
+            if self._layout.channel
+            else state
+        )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_locate"}

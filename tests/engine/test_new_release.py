@@ -8,7 +8,7 @@ import pytest
 from gymnasium.envs.classic_control import CartPoleEnv, acrobot, cartpole
 
 from pbrl_gym import QLearning
-from pbrl_gym.engine.twins import NoTwin, Stack, releases
+from pbrl_gym.engine.twins import NoTwin, TwinStack, releases
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +39,7 @@ def test_it_is_said_once():
 def test_a_removed_function_counts(monkeypatch):
     monkeypatch.delattr(acrobot, "rk4")
     with pytest.warns(UserWarning, match="AcrobotEnv"), pytest.raises(NoTwin):
-        Stack(gym.make("Acrobot-v1"))
+        TwinStack(gym.make("Acrobot-v1"))
 
 
 def test_a_moved_class_counts(monkeypatch):
@@ -80,5 +80,5 @@ def test_nothing_is_said_of_a_users_patch(monkeypatch):
 def test_nothing_is_said_unless_the_twin_was_wanted():
     assert not said("CartPole-v1", engine="python")
     with pytest.raises(NoTwin, match="9.1.0"):
-        Stack(gym.make("CartPole-v1"), warn=False)
+        TwinStack(gym.make("CartPole-v1"), warn=False)
     assert said("CartPole-v1")

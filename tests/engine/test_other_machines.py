@@ -8,7 +8,7 @@ import pytest
 from gymnasium.utils import seeding
 
 from pbrl_gym import QLearning
-from pbrl_gym.engine.twins import NoTwin, Stack, arithmetic
+from pbrl_gym.engine.twins import NoTwin, TwinStack, arithmetic
 from pbrl_gym.experiments.scoring.on_twin import TwinEpisodes
 from tests.fusing import FusingGenerator, PlainGenerator
 from tests.toys import assert_same
@@ -40,7 +40,7 @@ def install(monkeypatch, generator):
 def refused():
     def is_refused(task):
         try:
-            Stack(gym.make(task))
+            TwinStack(gym.make(task))
         except NoTwin:
             return True
         return False
@@ -53,7 +53,7 @@ def refused():
 def test_a_twin_starts_episodes_as_the_installed_numpy_does(task, generator, monkeypatch):
     install(monkeypatch, generator)
     env = gym.make(task)
-    stage = TwinEpisodes(gym.make(task), None)._reset(range(50))
+    stage, _ = TwinEpisodes(gym.make(task), None)._reset(range(50))
     for seed, state in enumerate(stage[0][0].T):
         env.reset(seed=seed)
         assert state.tolist() == env.unwrapped.state.tolist()

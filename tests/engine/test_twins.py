@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbrl_gym import QLearning
-from pbrl_gym.engine.twins import Stack, pcg
+from pbrl_gym.engine.twins import TwinStack, pcg
 from pbrl_gym.engine.twins.trig import sincos
 from pbrl_gym.wrappers import DiscretizeObservation, EntropyObservation
 from tests.toys import assert_same
@@ -40,6 +40,10 @@ TWINNED = [
         {},
         {"book_or_nips": "nips", "AVAIL_TORQUE": [-7, 1, 9.5], "LINK_COM_POS_2": 0.43},
     ),
+    ("Pendulum-v1", {}, {}),
+    ("Pendulum-v1", {"g": 3.7}, {"m": 0.6, "l": 1.3, "dt": 0.03, "max_torque": 1.5}),
+    ("MountainCarContinuous-v0", {}, {}),
+    ("MountainCarContinuous-v0", {"goal_velocity": 0.01}, {"power": 0.02, "max_action": 0.7}),
     ("FrozenLake-v1", {}, {}),
     ("FrozenLake8x8-v1", LAKE, {}),
     (TAXI, {}, {}),
@@ -56,6 +60,7 @@ def state_of(env):
         "state",
         "s",
         "lastaction",
+        "last_u",
         "steps_beyond_terminated",
         "pulls",
         "context",
@@ -69,13 +74,20 @@ def state_of(env):
 def test_every_step_agrees_to_the_bit(case):
     real, shadow = altered(*case), altered(*case)
     real.reset(seed=4), shadow.reset(seed=4)
-    stack = Stack(shadow)
-    world, observation = stack.parts["World"](*stack.stage()[0]), np.zeros((stack.dims, 1))
-    for action in np.random.default_rng(0).integers(real.action_space.n, size=3000).tolist():
-        expected, reward, terminated, truncated, _ = real.step(action)
+    stack = TwinStack(shadow)
+    world, observation = stack.parts["TwinWorld"](*stack.load()[0]), np.zeros((stack.dims, 1))
+    random = np.random.default_rng(0)
+    if stack.continuous:  # some are past the bounds
+        actions = (1.3 * real.action_space.high * random.uniform(-1, 1, 3000)).astype(np.float32)
+    else:
+        actions = random.integers(real.action_space.n, size=3000).tolist()
+    for action in actions:
+        given = np.array([action]) if stack.continuous else action
+        expected, reward, terminated, truncated, _ = real.step(given)
         assert stack.twin.step(world, 0, action, observation, True) == (reward, terminated)
         assert observation[:, 0].tolist() == np.ravel(expected).tolist()
-        stack.store(np.array([0, 0, action]), 1)
+        stack.twin.store(world, action)
+        pcg.advance_to(shadow.np_random.bit_generator, world.generator)
         np.testing.assert_equal(state_of(shadow), state_of(real))
         if terminated or truncated:
             stack.twin.reset(world, 0, observation)

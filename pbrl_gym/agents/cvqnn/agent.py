@@ -4,19 +4,20 @@ import math
 import warnings
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal
 
 import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents.base import Agent
+from pbrl_gym.agents.base.settings import Settings
 from pbrl_gym.agents.cvqnn import airy, exact, fock, rules
 from pbrl_gym.agents.cvqnn.circuit import DARK, DISPLACEMENT, MIXER, SQUEEZING, Circuit, Memory
 from pbrl_gym.agents.cvqnn.library import import_tensorflow
 from pbrl_gym.agents.epsilon_greedy import epsilon_greedy_odds
-from pbrl_gym.agents.settings import Settings
+from pbrl_gym.aliases import Member
 from pbrl_gym.engine import Rule
-from pbrl_gym.engine.steps import STATE
+from pbrl_gym.storage.model_file import Content
 
 MAX_ARMS = 64
 MAX_LAYERS = 100
@@ -48,17 +49,17 @@ class CVQNNSettings(Settings):
             Under "paper", the step of gradient descent; default 0.01.
     """
 
-    rule: str = "regression"
-    backend: str = "exact"
+    rule: Literal["regression", "paper"] = "regression"
+    backend: Literal["exact", "strawberryfields"] = "exact"
     cutoff: int | None = None
     layers: int = 1
     kerr: bool = False
-    readout: str | None = None
+    readout: Literal["mean_photon", "two_photon"] | None = None
     epsilon: float = 0.1
     learning_rate: float | None = None
 
 
-class CVQNN(Agent):
+class CVQNN(Agent[CVQNNSettings]):
     """A continuous-variable quantum neural network for bandits, with one optical mode per arm.
 
     See `CVQNNSettings` for its keywords and `Agent` for the rest.
@@ -70,6 +71,14 @@ class CVQNN(Agent):
     """
 
     Settings = CVQNNSettings
+    rule: str
+    backend: str
+    cutoff: int | None
+    layers: int
+    kerr: bool
+    readout: str
+    epsilon: float
+    learning_rate: float
 
     def configure(self, settings: CVQNNSettings) -> CVQNNSettings:
         rule = checks.choice("rule", settings.rule, rules.RULES)
@@ -90,7 +99,7 @@ class CVQNN(Agent):
                     "there is no closed form for layers above 1 or a Kerr gate: "
                     'use backend="strawberryfields"'
                 )
-            if self.env is not None:  # a file from the other backend brings its cutoff
+            if not self.loading:  # a file from the other backend brings its cutoff
                 settings.refuse("cutoff", under='backend="exact"')
             return replace(settings, layers=layers, cutoff=None)
         settings = settings.with_defaults(cutoff=_CUTOFFS[rule])
@@ -137,10 +146,10 @@ class CVQNN(Agent):
             two_photon=two_photon,
             cutoff=s.cutoff or 0,
             epsilon=float(s.epsilon),
-            learning_rate=float(s.learning_rate),
+            learning_rate=float(self.learning_rate),
         )
 
-    def unpack(self, saved: dict[str, Any]) -> None:
+    def unpack(self, saved: Content) -> None:
         super().unpack(saved)
         if not all(np.isfinite(array).all() for array in self.pack().values()):
             raise ValueError("the saved circuit is damaged: its parameters are not all finite")
@@ -149,25 +158,25 @@ class CVQNN(Agent):
         epsilon = np.full((len(states), 1), float(self.settings.epsilon))
         published = self.settings.rule == "paper"
         if not published:
-            epsilon[self.memory.visits[0, states].sum(axis=1) < rules.SURVEY * self.n_actions] = 1
+            epsilon[
+                self.memory.visits[0, states].sum(axis=1) < rules.WARM_UP_PULLS * self.n_actions
+            ] = 1
         return epsilon_greedy_odds(values, epsilon, ties_to_first=published)
 
-    def learn(self, *args: Any, **kwargs: Any) -> Self:
-        """As `Agent.learn`. On Strawberry Fields it ends by checking the last context's cutoff."""
-        super().learn(*args, **kwargs)
+    def check_training(self) -> None:
+        """On Strawberry Fields, warn if the cutoff distorts the last context's weights."""
         if self.settings.backend != "exact":
-            context = max(0, self.session.progress.episodes[STATE, 0])
+            context = max(0, self.session.workspace.slots().state[0])
             error = self._truncation_error(int(context))
             if not error <= TRUNCATION_TOLERANCE:
-                cutoff = self.settings.cutoff
+                cutoff = self.memory.cutoff
                 warnings.warn(
                     f"truncation at cutoff {cutoff} distorts the weights: one changes by "
                     f"{error:.2g} at cutoff {cutoff + fock.FINER}. Raise cutoff, or for one layer "
                     'with no Kerr gate use backend="exact"',
                     RuntimeWarning,
-                    stacklevel=2,
+                    stacklevel=3,
                 )
-        return self
 
     @property
     def parameters(self) -> dict[str, np.ndarray]:
@@ -180,44 +189,44 @@ class CVQNN(Agent):
         network = self.circuit.by_name(self.memory.network[0])
         return {"amplitude": amplitude, "phase": phase, **network}
 
-    def weights(self, observation: Any = None) -> np.ndarray:
+    def weights(self, observation: Member | None = None) -> np.ndarray:
         """Each arm's share of the readout: shape (arms,), or (n, arms) for a batch of contexts."""
         _, states, values, batch = self.inspect(self._or_only(observation))
         values[states < 0] = 1 / self.n_actions
         return values if batch else values[0]
 
-    def to_program(self, observation: Any = None) -> Any:
+    def to_program(self, observation: Member | None = None) -> Any:
         """The circuit behind `weights`, as a Strawberry Fields `Program` with no measurement."""
-        bench = self._bench(self._context(observation))
-        return fock.program(bench.gates, bench.angles[0])
+        memory = self._laid_out(self._context(observation))
+        return fock.program(memory.gates, memory.angles[0])
 
-    def truncation_error(self, observation: Any = None) -> float:
+    def truncation_error(self, observation: Member | None = None) -> float:
         """The most that a weight changes when the cutoff is raised by 4; 0 with no cutoff."""
         context = self._context(observation)
         return 0.0 if self.settings.backend == "exact" else self._truncation_error(context)
 
     def _truncation_error(self, context: int) -> float:
-        bench, shares = self._bench(context), []
-        for cutoff in bench.cutoff, bench.cutoff + fock.FINER:
-            fock.measure(bench._replace(cutoff=cutoff), 0)
-            light = bench.light[0] + DARK
+        memory, shares = self._laid_out(context), []
+        for cutoff in memory.cutoff, memory.cutoff + fock.FINER:
+            fock.measure(memory._replace(cutoff=cutoff), 0)
+            light = memory.light[0] + DARK
             shares.append(light / light.sum())
         return float(abs(shares[0] - shares[1]).max())
 
-    def _bench(self, context: int) -> Memory:
+    def _laid_out(self, context: int) -> Memory:
         """The memory, with the context's angles laid out in a slot of its own."""
         m = self.memory
-        bench = m._replace(angles=m.angles[:1].copy(), light=m.light[:1].copy())
-        rules.set_angles(bench, 0, 0, context, m.action[0])
-        return bench
+        memory = m._replace(angles=m.angles[:1].copy(), light=m.light[:1].copy())
+        rules.set_angles(memory, 0, 0, context, m.action[0])
+        return memory
 
-    def _context(self, observation: Any) -> int:
+    def _context(self, observation: Member | None) -> int:
         _, states, _, _ = self.inspect(self._or_only(observation))
         if len(states) != 1:
             raise ValueError(f"a circuit is for one observation, not a batch of {len(states)}")
         return max(0, int(states[0]))  # during the grid's warm-up, all contexts are still alike
 
-    def _or_only(self, observation: Any) -> Any:
+    def _or_only(self, observation: Member | None) -> Member:
         """`observation`, or in place of None one from the only context."""
         if observation is not None:
             return observation

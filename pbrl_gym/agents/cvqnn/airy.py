@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pbrl_gym.compiling import kernel, routine
+from pbrl_gym.jit import kernel, routine
 
 # Beyond this |z|, the asymptotic series falls below rounding before it begins to diverge.
 _RADIUS = 10.5

@@ -53,7 +53,7 @@ class Circuit:
 
 
 class Memory(NamedTuple):
-    """What the rules learn, and the bench on which a backend runs the circuit for each slot.
+    """What the rules learn, and the workspace in which a backend runs the circuit for each slot.
 
     A backend is two functions. `measure(memory, slot)` fills `light` from `angles`.
     `differentiate(memory, slot, arm, normalised)` also fills `gradient`, with the derivative of the

@@ -12,7 +12,7 @@ import numpy as np
 
 from pbrl_gym.agents.cvqnn.airy import moments, norm
 from pbrl_gym.agents.cvqnn.circuit import CUBIC, DISPLACEMENT, MIXER, SQUEEZING, Circuit, Memory
-from pbrl_gym.compiling import kernel, routine
+from pbrl_gym.jit import kernel, routine
 
 # Rows of `Memory.work`. A column is a mode, or in TURN a gate.
 AMPLITUDE, SQUEEZE, BY_AMPLITUDE, TURN = range(4)

@@ -3,19 +3,18 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from pbrl_gym.agents.cvqnn import exact, fock
 from pbrl_gym.agents.cvqnn.circuit import DARK, LEARNED, Memory
-from pbrl_gym.compiling import fill
-from pbrl_gym.engine import Rule, Step, Turn, below, best, kernel, uniform
-from pbrl_gym.engine.rule import first_best
+from pbrl_gym.engine import Rule, Step, Turn, best, kernel, random_action, uniform
+from pbrl_gym.engine.choices import first_best
+from pbrl_gym.jit import UNBOUND, fill
 
 AMPLITUDE = 0.5
 """The regression's first input on each mode. So little light needs only a low cutoff."""
-SURVEY = 8
+WARM_UP_PULLS = 8
 """Pulls per arm that the regression makes at even odds in each context, before it exploits."""
 # In log light, from the untrained circuit's. While the rewards hold still, no arm passes ±1.
 _RANGE, _LONGEST_STEP = 1.5, 0.5
@@ -26,8 +25,7 @@ _VISITS_AFTER_CHANGE = 4.0
 WEIGHT, MEAN, SPREAD = range(3)
 
 # `make_rule` fills these in from a backend.
-measure: Any = None
-differentiate: Any = None
+measure = differentiate = UNBOUND
 
 
 def set_angles(m: Memory, lane: int, slot: int, context: int, action: float) -> None:
@@ -73,9 +71,9 @@ def _choose_as_published(m: Memory, turn: Turn, state: int) -> int:
     """ε-greedy on the weights, with the previous action as input. Ties go to the first arm."""
     weights = m.light[turn.slot]
     if uniform(turn) < m.epsilon:
-        return below(turn, len(weights))
+        return random_action(turn, len(weights))
     _weights(m, turn, state, weights)
-    return first_best(weights)
+    return first_best(turn, weights, 0, len(weights))
 
 
 def _update_as_published(m: Memory, turn: Turn, step: Step) -> None:
@@ -88,14 +86,14 @@ def _update_as_published(m: Memory, turn: Turn, step: Step) -> None:
     m.action[turn.lane] = step.action
 
 
-def _is_surveying(m: Memory, turn: Turn, state: int) -> bool:
-    return m.visits[turn.lane, state].sum() < SURVEY * m.light.shape[1]
+def _is_warming_up(m: Memory, turn: Turn, state: int) -> bool:
+    return m.visits[turn.lane, state].sum() < WARM_UP_PULLS * m.light.shape[1]
 
 
 def _choose(m: Memory, turn: Turn, state: int) -> int:
     weights = m.light[turn.slot]
-    if _is_surveying(m, turn, state) or uniform(turn) < m.epsilon:
-        return below(turn, len(weights))
+    if _is_warming_up(m, turn, state) or uniform(turn) < m.epsilon:
+        return random_action(turn, len(weights))
     _weights(m, turn, state, weights)
     return best(turn, weights)
 
@@ -105,7 +103,7 @@ def _standard(m: Memory, turn: Turn, step: Step) -> tuple[float, float, float]:
     light, before = m.light[turn.slot], m.rewards[turn.lane, step.state]
     # Counting all arms alike keeps the standard from moving when the favourite changes.
     weight = 1.0
-    if light[step.action] == max(light) and not _is_surveying(m, turn, step.state):
+    if light[step.action] == max(light) and not _is_warming_up(m, turn, step.state):
         chance = max(m.epsilon, 0.1) / len(light)
         weight = chance / (1 - chance * (len(light) - 1))
     kept = min(before[WEIGHT] + weight, _REWARDS_KEPT)
@@ -144,8 +142,8 @@ def _update(m: Memory, turn: Turn, step: Step) -> None:
                 length += m.mobility[place] * m.gradient[slot, place] ** 2
             _move(m, turn, step.state, change / length)
         m.visits[pair], m.drift[pair] = visits, drift
-        if abs(wanted) > _RANGE and not _is_surveying(m, turn, step.state):
-            # The rewards have left their old scale altogether: survey the context afresh.
+        if abs(wanted) > _RANGE and not _is_warming_up(m, turn, step.state):
+            # The rewards have left their old scale altogether: warm the context up afresh.
             kept = 0.0
             for arm in range(m.light.shape[1]):
                 m.visits[turn.lane, step.state, arm] = 0
@@ -167,7 +165,7 @@ class _NamedRule(Rule):
 
     names: tuple[str, ...] = ()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return make_rule, self.names
 
 

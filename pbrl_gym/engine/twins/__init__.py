@@ -1,6 +1,6 @@
 """Compiled twins of stock environments, used only where they are provably the same."""
 
 from pbrl_gym.engine.twins.base import NoTwin, Twin
-from pbrl_gym.engine.twins.stack import Stack, layers
+from pbrl_gym.engine.twins.stack import TwinStack
 
-__all__ = ["NoTwin", "Stack", "Twin", "layers"]
+__all__ = ["NoTwin", "Twin", "TwinStack"]

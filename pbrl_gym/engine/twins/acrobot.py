@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbrl_gym.compiling import kernel, routine
 from pbrl_gym.engine.twins import arithmetic
 from pbrl_gym.engine.twins.base import NoTwin, Twin, parameters
 from pbrl_gym.engine.twins.pcg import between
 from pbrl_gym.engine.twins.trig import sincos
+from pbrl_gym.jit import kernel, routine
 
 _GRAVITY = 9.8
 _Four = tuple[float, float, float, float]
@@ -97,7 +97,7 @@ def _place(w: World, lane: int, s: _Four, observations: np.ndarray, exact: bool)
 
 
 @kernel
-def _jitter(w: World, lane: int) -> Any:
+def _jitter(w: World, lane: int) -> np.float64:
     return np.float64(np.float32(between(w.generator, lane, -0.1, 0.1, w.fused)))
 
 
@@ -129,7 +129,7 @@ def _step(
     return 0.0 if up else -1.0, up
 
 
-class Acrobot(Twin):
+class Acrobot(Twin[World]):
     """`gymnasium.envs.classic_control.AcrobotEnv`, without torque noise."""
 
     reset, step = staticmethod(_reset), staticmethod(_step)
@@ -160,5 +160,5 @@ class Acrobot(Twin):
     def load(self, world: World) -> None:
         world.state[:, 0] = self.env.state
 
-    def store(self, world: World, action: int) -> None:
+    def store(self, world: World, action: int | np.float32) -> None:
         self.env.state = world.state[:, 0].copy()

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.utils import seeding
 
-from pbrl_gym.compiling import bind
 from pbrl_gym.engine.twins import pcg
 from pbrl_gym.engine.twins.base import NoTwin
 from pbrl_gym.engine.twins.trig import sincos
+from pbrl_gym.jit import bind
 
 _SEED = 0
 _LOW, _HIGH = -0.6, -0.4

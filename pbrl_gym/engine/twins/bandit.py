@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbrl_gym.compiling import kernel
 from pbrl_gym.engine.twins import arithmetic
 from pbrl_gym.engine.twins.base import NoTwin, Twin, parameters
 from pbrl_gym.engine.twins.pcg import draw
 from pbrl_gym.envs.bandits import payout
+from pbrl_gym.jit import kernel
 
 _payout = kernel(payout)
 PULLS, CONTEXT, PHASE = range(3)
@@ -48,7 +48,7 @@ def _step(
     return _payout(mean, w.sigma, w.bernoulli, u, v), True
 
 
-class Bandit(Twin):
+class Bandit(Twin[World]):
     """The four kinds in `pbrl_gym.envs`."""
 
     reset, step = staticmethod(_reset), staticmethod(_step)
@@ -74,6 +74,6 @@ class Bandit(Twin):
         world.state[:, 0] = self.env.pulls, self.env.context, 0
         world.regret[0] = self.env.total_regret
 
-    def store(self, world: World, action: int) -> None:
+    def store(self, world: World, action: int | np.float32) -> None:
         self.env.pulls, self.env.context = world.state[:PHASE, 0].tolist()
         self.env.total_regret = float(world.regret[0])

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbrl_gym.compiling import kernel
 from pbrl_gym.engine.twins import arithmetic
 from pbrl_gym.engine.twins.base import Twin, parameters
 from pbrl_gym.engine.twins.pcg import between
 from pbrl_gym.engine.twins.trig import sincos, small_sincos
+from pbrl_gym.jit import kernel, plain
 
 
 class World(NamedTuple):
@@ -68,7 +68,7 @@ def _step(
     return (-1.0 if fallen else 0.0) if w.sutton_barto else 1.0, fallen
 
 
-class CartPole(Twin):
+class CartPole(Twin[World]):
     """`gymnasium.envs.classic_control.CartPoleEnv`."""
 
     reset, step = staticmethod(_reset), staticmethod(_step)
@@ -87,7 +87,7 @@ class CartPole(Twin):
     def load(self, world: World) -> None:
         world.state[:, 0] = self.env.state
 
-    def store(self, world: World, action: int) -> None:
+    def store(self, world: World, action: int | np.float32) -> None:
         self.env.state = state = world.state[:, 0].copy()
-        fallen = _has_fallen.py_func(world, state[0], state[2])  # type: ignore[attr-defined]
+        fallen = plain(_has_fallen)(world, state[0], state[2])
         self.env.steps_beyond_terminated = 0 if fallen else None

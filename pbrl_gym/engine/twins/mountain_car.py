@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbrl_gym.compiling import kernel
 from pbrl_gym.engine.twins import arithmetic
 from pbrl_gym.engine.twins.base import Twin, parameters
 from pbrl_gym.engine.twins.pcg import between
 from pbrl_gym.engine.twins.trig import sincos
+from pbrl_gym.jit import kernel
 
 
 class World(NamedTuple):
@@ -48,7 +48,7 @@ def _step(
     return -1.0, (x >= w.goal_position) & (speed >= w.goal_velocity)
 
 
-class MountainCar(Twin):
+class MountainCar(Twin[World]):
     """`gymnasium.envs.classic_control.MountainCarEnv`."""
 
     reset, step = staticmethod(_reset), staticmethod(_step)
@@ -66,5 +66,5 @@ class MountainCar(Twin):
     def load(self, world: World) -> None:
         world.state[:, 0] = self.env.state
 
-    def store(self, world: World, action: int) -> None:
+    def store(self, world: World, action: int | np.float32) -> None:
         self.env.state = tuple(world.state[:, 0])

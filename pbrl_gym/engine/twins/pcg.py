@@ -4,41 +4,19 @@ A NumPy `Generator` cannot serve here: each lane needs one, and passing it is sl
 words: the 128-bit value and increment of PCG64 (O'Neill 2014), high word first.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from pbrl_gym.compiling import kernel
+from pbrl_gym.jit import kernel
+from pbrl_gym.jit.instructions import fused_multiply_add, high_product
 
 _HIGH, _LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4385DF649FCCF645)
-
-
-@intrinsic
-def _high_product(typing: Any, a: Any, b: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
-
-    return types.uint64(types.uint64, types.uint64), generate
-
-
-@intrinsic
-def _fused_multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fma(*arguments)
-
-    return types.float64(types.float64, types.float64, types.float64), generate
 
 
 @kernel
 def draw(generator: np.ndarray, lane: int) -> float:
     """What `Generator.random()` gives next."""
     high, low = generator[0, lane], generator[1, lane]
-    high = high * _LOW + low * _HIGH + _high_product(low, _LOW) + generator[2, lane]
+    high = high * _LOW + low * _HIGH + high_product(low, _LOW) + generator[2, lane]
     low = low * _LOW + generator[3, lane]
     high += np.uint64(low < generator[3, lane])
     generator[0, lane], generator[1, lane] = high, low
@@ -52,7 +30,7 @@ def between(generator: np.ndarray, lane: int, low: float, high: float, fused: bo
     """What `Generator.uniform(low, high)` gives next, in a NumPy that rounds once if `fused`."""
     fraction = draw(generator, lane)
     if fused:
-        return _fused_multiply_add(high - low, fraction, low)
+        return fused_multiply_add(high - low, fraction, low)
     return low + (high - low) * fraction
 
 

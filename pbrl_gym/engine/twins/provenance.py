@@ -12,7 +12,6 @@ import textwrap
 from collections.abc import Iterator
 from functools import cache
 from types import CodeType
-from typing import Any
 
 from pbrl_gym.engine.twins.base import NoTwin
 from pbrl_gym.engine.twins.releases import is_gymnasiums
@@ -23,6 +22,8 @@ _TOY_TEXT = ("step", "reset", "categorical_sample")
 KNOWN: dict[str, tuple[tuple[str, ...], set[str]]] = {
     "CartPoleEnv": (("step", "reset"), {"d8a848b55114"}),
     "MountainCarEnv": (("step", "reset"), {"6ddf8c4de292"}),
+    "Continuous_MountainCarEnv": (("step", "reset"), {"62d9fba6b459"}),
+    "PendulumEnv": (("step", "reset", "_get_obs", "angle_normalize"), {"8586ed2b76b6"}),
     "AcrobotEnv": (
         ("step", "reset", "_get_ob", "_terminal", "_dsdt", "wrap", "bound", "rk4"),
         {"71a470a2f25b"},
@@ -88,15 +89,17 @@ def _is_patched(kind: type, name: str) -> bool:
 
 
 @cache
-def _hash(codes: tuple[Any, ...]) -> str:
+def _hash(codes: tuple[CodeType | None, ...]) -> str:
+    if None in codes:
+        return _UNREADABLE
     try:
-        trees = [ast.parse(textwrap.dedent(inspect.getsource(code))) for code in codes]
+        trees = [ast.parse(textwrap.dedent(inspect.getsource(code))) for code in codes if code]
     except (OSError, TypeError, SyntaxError):
         return _UNREADABLE
     return hashlib.sha256(" ".join(_words(trees)).encode()).hexdigest()[:12]
 
 
-def _words(node: Any) -> Iterator[str]:
+def _words(node: object) -> Iterator[str]:
     if isinstance(node, list):
         yield "["
         for item in node:

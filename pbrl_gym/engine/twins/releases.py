@@ -6,6 +6,7 @@ from functools import cache
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from pbrl_gym.adapters.layers import wrappers
 from pbrl_gym.envs.bandits import GaussianBandit
 
 _warned = False
@@ -24,11 +25,7 @@ def is_added_by_make(wrapper: type) -> bool:
 @cache
 def _default_wrappers() -> set[type]:
     env = gym.make(EnvSpec("Plain-v0", lambda **_: GaussianBandit(), max_episode_steps=1))
-    found: set[type] = set()
-    while isinstance(env, gym.Wrapper):
-        found.add(type(env))
-        env = env.env
-    return found
+    return {type(wrapper) for wrapper in wrappers(env)}
 
 
 def warn_once(reason: str) -> None:

@@ -1,15 +1,19 @@
 """The toy-text environments that publish a transition table, read from the instance."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pbrl_gym.compiling import kernel
+from pbrl_gym.aliases import Env
 from pbrl_gym.engine.twins.base import NoTwin, Twin
 from pbrl_gym.engine.twins.pcg import draw
+from pbrl_gym.engine.twins.releases import is_gymnasiums
+from pbrl_gym.jit import kernel
 
-_READ: WeakKeyDictionary[Any, tuple[Any, Any]] = WeakKeyDictionary()
+_READ: WeakKeyDictionary[Env, tuple[object, tuple[np.ndarray, np.ndarray]]] = WeakKeyDictionary()
+_MASKS: WeakKeyDictionary[Env, tuple[str, np.ndarray]] = WeakKeyDictionary()
 
 
 class World(NamedTuple):
@@ -54,7 +58,9 @@ def _step(
     return w.outcomes[row, 2], w.outcomes[row, 3] != 0
 
 
-def _flatten(table: Any, states: int, actions: int) -> tuple[np.ndarray, np.ndarray]:
+def _flatten(
+    table: Mapping[int, Mapping[int, list[tuple[float, ...]]]], states: int, actions: int
+) -> tuple[np.ndarray, np.ndarray]:
     rows, firsts = [], [0]
     for state in range(states):
         for action in range(actions):
@@ -72,7 +78,7 @@ def _flatten(table: Any, states: int, actions: int) -> tuple[np.ndarray, np.ndar
     return np.array(firsts, np.int64), outcomes
 
 
-class ToyText(Twin):
+class ToyText(Twin[World]):
     """`FrozenLakeEnv`, `CliffWalkingEnv`, and `TaxiEnv` with a passenger who is not fickle."""
 
     reset, step = staticmethod(_reset), staticmethod(_step)
@@ -105,5 +111,17 @@ class ToyText(Twin):
             raise ValueError(f"the environment's state {self.env.s} is not in its table")
         world.state[0] = self.env.s
 
-    def store(self, world: World, action: int) -> None:
+    def store(self, world: World, action: int | np.float32) -> None:
         self.env.s, self.env.lastaction = int(world.state[0]), action
+
+    def masks(self) -> np.ndarray:
+        env = self.env
+        method = getattr(type(env), "action_mask", None)
+        written_in = getattr(method, "__globals__", {}).get("__name__", "")
+        if "action_mask" in vars(env) or not is_gymnasiums(written_in):
+            return super().masks()
+        town = f"{env.desc.tobytes()}{env.locs}"  # all that Taxi's masks depend on
+        if env not in _MASKS or _MASKS[env][0] != town:
+            states = range(env.observation_space.n)
+            _MASKS[env] = town, np.array([env.action_mask(state) for state in states], np.uint8)
+        return _MASKS[env][1]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pbrl_gym.compiling import kernel
+from pbrl_gym.jit import kernel
 
 # Taylor's series, highest power first: good to 1e-16 within ±π/4.
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, 0, -1))

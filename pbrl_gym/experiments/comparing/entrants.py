@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from pbrl_gym import agents as ours
 from pbrl_gym import checks
+from pbrl_gym.interop import sb3
 
-SB3_NAMES = ("ppo", "dqn", "a2c")
 _FORMS = "a name, a class with learn and predict, or a pair of one of those and its keywords"
 
 
@@ -19,8 +19,8 @@ class Entrant(NamedTuple):
 
     def load(self) -> Any:
         """The class. SB3 is imported only now, in the process that trains it."""
-        if self.kind in SB3_NAMES:
-            return getattr(checks.extra("stable_baselines3", "sb3", self.kind), self.kind.upper())
+        if self.kind in sb3.ALGORITHMS:
+            return sb3.algorithm(self.kind)
         return ours.agent_class(self.kind) if isinstance(self.kind, str) else self.kind
 
     @property
@@ -71,7 +71,7 @@ def _entrant(entry: Any, alias: str | None) -> Entrant:
     if isinstance(kind, str) and ":" in kind:
         kind = ours.agent_class(kind)
     if isinstance(kind, str):
-        kind = checks.choice("an agent's name", kind.lower(), [*ours.NAMES, *SB3_NAMES])
+        kind = checks.choice("an agent's name", kind.lower(), [*ours.NAMES, *sb3.ALGORITHMS])
     elif not callable(kind):
         raise TypeError(f"an agent must be {_FORMS}; got {kind!r:.80}")
     elif isinstance(kind, type) and not (hasattr(kind, "learn") and hasattr(kind, "predict")):
@@ -82,5 +82,5 @@ def _entrant(entry: Any, alias: str | None) -> Entrant:
 
 
 def _reads_signal(entrant: Entrant) -> bool:
-    settings = None if entrant.kind in SB3_NAMES else getattr(entrant.load(), "Settings", None)
+    settings = None if entrant.kind in sb3.ALGORITHMS else getattr(entrant.load(), "Settings", None)
     return isinstance(settings, type) and issubclass(settings, ours.SignalSettings)

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import gymnasium as gym
 
 from pbrl_gym import checks
-from pbrl_gym.agents.task import name_of
+from pbrl_gym.aliases import Env
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
-from pbrl_gym.experiments.randomness import private_randomness
 from pbrl_gym.experiments.scoring.evaluation import MAX_EPISODES, episode_cap
+from pbrl_gym.tasks.access import name_of
+from pbrl_gym.tasks.randomness import private_randomness
 
 THRESHOLDS = {
     "CartPole-v1": 475.0,
@@ -78,7 +78,7 @@ class Protocol:
 
 
 def make_protocol(
-    env: gym.Env[Any, Any],
+    env: Env,
     steps: int | None = None,
     eval_every: int | None = None,
     episodes: int | None = None,
@@ -118,7 +118,7 @@ def make_protocol(
     )
 
 
-def _threshold(env: gym.Env[Any, Any], given: float | None) -> tuple[float | None, str | None]:
+def _threshold(env: Env, given: float | None) -> tuple[float | None, str | None]:
     if given is not None:
         return checks.number("threshold", given), "user"
     if (spec := env.unwrapped.spec) is None:
@@ -131,7 +131,7 @@ def _threshold(env: gym.Env[Any, Any], given: float | None) -> tuple[float | Non
     return float(spec.reward_threshold), "spec"
 
 
-def _is_bandit(env: gym.Env[Any, Any]) -> bool:
+def _is_bandit(env: Env) -> bool:
     with private_randomness(0):
         env.reset(seed=0)
         env.action_space.seed(0)

@@ -5,15 +5,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import gymnasium as gym
-
+from pbrl_gym.aliases import Env, Wrapper
 from pbrl_gym.envs.bandits import Bandit
 from pbrl_gym.experiments.comparing.clock import training_clock
 from pbrl_gym.experiments.comparing.protocol import Protocol
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.env_factory import EnvFactory
-from pbrl_gym.experiments.randomness import reseed_generators
 from pbrl_gym.experiments.scoring.evaluation import Evaluator
+from pbrl_gym.tasks.randomness import reseed_generators
 
 
 class RunOver(BaseException):
@@ -31,12 +30,12 @@ class Referee:
         self.steps, self.regret = 0, 0.0
         """Totals over the metered environments."""
         self.before_step: Callable[[], None] = lambda: None
-        self._envs: list[gym.Env[Any, Any]] = []
+        self._envs: list[Env] = []
         self._evaluator: Evaluator | None = None
         self._now, run.clock = training_clock()
         self._zero = self._now()
 
-    def new_env(self, metered: bool = True) -> gym.Env[Any, Any]:
+    def new_env(self, metered: bool = True) -> Env:
         """An environment to train on. Metered, it counts steps and regret but has no twin."""
         began = self._now()
         env = self._own_env(1 + len(self._envs))
@@ -49,7 +48,7 @@ class Referee:
         self._zero += self._now() - began
         return env
 
-    def _own_env(self, number: int) -> gym.Env[Any, Any]:
+    def _own_env(self, number: int) -> Env:
         env = self._make()
         reseed_generators(env, self.run.seed, number)
         return env
@@ -110,10 +109,8 @@ class Referee:
             each.close()
 
 
-class _Meter(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(
-        self, env: gym.Env[Any, Any], note: Callable[[Any], None], before: Callable[[], None]
-    ) -> None:
+class _Meter(Wrapper):
+    def __init__(self, env: Env, note: Callable[[Any], None], before: Callable[[], None]) -> None:
         super().__init__(env)
         # Plain functions, so that the steps on an agent's deep copy of this count too.
         self._note, self._before = lambda info: note(info), before

@@ -5,16 +5,15 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pbrl_gym.experiments import output
-from pbrl_gym.experiments.comparing import zoo
 from pbrl_gym.experiments.comparing.protocol import Protocol
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.estimates import Cost, Estimate, bootstrap, cost, interquartile_mean
 from pbrl_gym.files import PathLike, write_text
+from pbrl_gym.interop import sb3, zoo
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -221,11 +220,11 @@ class Comparison:
         )
         rows = [_run_row(run, self.protocol) for run in self.runs]
         output.save_csv(folder / "runs.csv", list(rows[0]), [list(row.values()) for row in rows])
-        sb3 = any("policy" in run.settings for run in self.runs) and find_spec("stable_baselines3")
+        has_sb3 = any("policy" in run.settings for run in self.runs)
         settings = {
             "protocol": dataclasses.asdict(self.protocol),
             "agents": {agent: runs[0].settings for agent, runs in self.by_agent.items()},
-            "versions": output.versions(*(("stable-baselines3", "torch") if sb3 else ())),
+            "versions": output.versions(*(sb3.packages() if has_sb3 else ())),
         }
         output.save_json(folder / "settings.json", settings)
         write_text(folder / "table.md", f"# {self._report(_text)}\n")

@@ -6,7 +6,7 @@ import sys
 import threading
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
@@ -18,9 +18,13 @@ from pbrl_gym.experiments.comparing.referee import Referee, RunOver
 from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.env_factory import EnvFactory
 from pbrl_gym.experiments.output import plain
-from pbrl_gym.experiments.randomness import private_randomness
 from pbrl_gym.experiments.scoring.actor import accepts
 from pbrl_gym.interop.sb3 import is_algorithm, is_algorithm_class
+from pbrl_gym.tasks.access import name_of
+from pbrl_gym.tasks.randomness import private_randomness
+
+if TYPE_CHECKING:
+    from pbrl_gym.interop.sb3 import BaseAlgorithm
 
 _REHEARSAL_STEPS = 100
 # The CPU clock and the global generators belong to the process, and a Dask worker has threads.
@@ -81,25 +85,28 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
     with ExitStack() as stack:
         stack.enter_context(private_randomness(run.seed + 1))
         if is_algorithm_class(kind):
-            from pbrl_gym.experiments.comparing import sb3_trial
+            from pbrl_gym.interop import training
 
-            stack.enter_context(sb3_trial.one_thread())
-            make = partial(sb3_trial.adapted, make)
-            settings, origin = sb3_trial.plan(kind, entrant.keywords, stack.enter_context(make()))
+            stack.enter_context(training.one_thread())
+            make = partial(training.adapted, make)
+            spare = stack.enter_context(make())
+            settings, origin = training.plan(kind, entrant.keywords, spare, name_of(spare))
             run.agent, run.settings = entrant.label(origin), plain(settings)
             run.zoo_steps = settings["n_timesteps"] if origin == "Zoo" else None
-            sb3_trial.rehearse()
+            training.rehearse()
             referee = start(stack, make)
-            sb3_trial.train(*sb3_trial.build(kind, settings, referee), referee)
+            _train_sb3(
+                *training.build(kind, settings, referee.new_env, run.seed, protocol.steps), referee
+            )
             return
         # A spare model meets the costs that come once: imports, compiling and the laser bank.
         spare = build(stack.enter_context(make()), run.seed + 1)
         ours, sb3 = isinstance(spare, Agent), is_algorithm(spare)
         if sb3:
-            from pbrl_gym.experiments.comparing import sb3_trial
+            from pbrl_gym.interop import training
 
-            stack.enter_context(sb3_trial.one_thread())
-            sb3_trial.rehearse()
+            stack.enter_context(training.one_thread())
+            training.rehearse()
         else:
             spare.learn(min(_REHEARSAL_STEPS, protocol.steps))
         _describe(entrant, spare, run)
@@ -107,7 +114,7 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
         referee = start(stack, make)
         model = build(referee.new_env(metered=not ours), run.seed)
         if sb3:
-            sb3_trial.train(model, protocol.steps, referee)
+            _train_sb3(model, protocol.steps, referee)
         elif ours or "reset_num_timesteps" in inspect.signature(model.learn).parameters:
             # By name: a `learn` that takes **kwargs may ignore it, and start afresh every time.
             _train_in_stretches(model, referee)
@@ -124,6 +131,15 @@ def _describe(entrant: Entrant, model: Any, run: Run) -> None:
     elif is_algorithm(model):
         notes = ["own settings"]
     run.agent, run.settings = entrant.label(*notes, name=type(model).__name__), plain(settings)
+
+
+def _train_sb3(model: "BaseAlgorithm", total: int, referee: Referee) -> None:
+    from pbrl_gym.interop import training
+
+    referee.run.rollout = training.rollout(model)
+    with suppress(RunOver):
+        training.train(model, total, lambda: referee.score_if_due(model, model.num_timesteps))
+    referee.finish(model, model.num_timesteps)
 
 
 def _train_in_stretches(model: Any, referee: Referee) -> None:

@@ -11,10 +11,10 @@ import cloudpickle
 import numpy as np
 
 from pbrl_gym import checks
+from pbrl_gym.adapters.layers import layers
 from pbrl_gym.agents import Agent
-from pbrl_gym.agents.task import is_cartpole, name_of
+from pbrl_gym.agents.base.trainer import Engine
 from pbrl_gym.engine.tally import MEASURES
-from pbrl_gym.engine.twins import layers
 from pbrl_gym.envs import paper
 from pbrl_gym.experiments.env_factory import env_factory
 from pbrl_gym.experiments.output import versions
@@ -22,6 +22,7 @@ from pbrl_gym.experiments.rounds.result import RoundsResult
 from pbrl_gym.experiments.rounds.runner import Job, Runner, Share, runner_for
 from pbrl_gym.experiments.workers import spread
 from pbrl_gym.sources.base import TRACES
+from pbrl_gym.tasks.access import is_cartpole, name_of
 
 MAX_ROUNDS, MAX_EPISODES = 100_000_000, 1_000_000
 _FEWEST_TASKS, _MOST_TASKS, _STEPS_A_TASK = 16, 1024, 50_000_000
@@ -39,7 +40,7 @@ def run_rounds(
     seed: int = 0,
     n_jobs: int | None = None,
     target: float | None = None,
-    engine: str = "auto",
+    engine: Engine = "auto",
     progress_bar: bool = False,
 ) -> RoundsResult:
     """Train `rounds` fresh agents for `episodes` each, and average them episode by episode.
@@ -111,7 +112,7 @@ def run_rounds(
     if model.n_states:
         by_trace["variety"] = (variety / sizes).T
     total_steps, source = int(sums[:, 1].sum()), runner.source
-    samples = total_steps * model.session.width
+    samples = total_steps * model.session.learner.width
     return RoundsResult(
         label=model.label,
         by_trace=by_trace,

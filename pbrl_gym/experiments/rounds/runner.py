@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbrl_gym.agents import Agent, training
-from pbrl_gym.engine import steps
-from pbrl_gym.engine.lockstep import Lockstep
-from pbrl_gym.engine.single import SingleDriver
+from pbrl_gym.adapters.layers import layers
+from pbrl_gym.agents import Agent
+from pbrl_gym.agents.base.trainer import Engine, find_twin
+from pbrl_gym.aliases import Info
+from pbrl_gym.engine.loops.driver import run_in_stretches
+from pbrl_gym.engine.loops.lockstep import Lockstep
+from pbrl_gym.engine.loops.single import SingleDriver
 from pbrl_gym.engine.tally import MEASURES, WINDOW, Tally, recorder
-from pbrl_gym.engine.twins import Stack, layers
 from pbrl_gym.envs import Bandit
 from pbrl_gym.experiments.env_factory import EnvFactory
-from pbrl_gym.experiments.randomness import private_randomness, reseed_generators
 from pbrl_gym.sources import Correlated, LaserChaos, Normal, Source, Stream, Surrogate, Uniform
 from pbrl_gym.sources.base import TRACES
+from pbrl_gym.tasks.randomness import private_randomness, reseed_generators
 from pbrl_gym.wrappers import EntropyObservation
 
 MAX_ARMS_LISTED = 16
@@ -37,7 +39,7 @@ class Job:
     rounds: int
     episodes: int
     seed: int
-    engine: str
+    engine: Engine
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __hash__(self) -> int:
@@ -97,7 +99,7 @@ class Runner:
         self.job, self.model = job, job.model(job.seed)
         model = self.model
         self.source: Source | None = getattr(model.settings, "source", None)
-        self.stack = Stack(model.env) if model.engine == "compiled" else None
+        self.stack = find_twin(job.engine, model.env, model.session.learner, model.masked)
         self.is_bandit = isinstance(model.env.unwrapped, Bandit)
         self.lanes = 1
         lanes = model.session.learner.rule.lanes
@@ -107,7 +109,7 @@ class Runner:
         self.most_steps = job.episodes * limit
         """The most steps that one round can take."""
         self._segment = self.source.bank_length / TRACES if self.source else 0
-        self._width = model.session.width
+        self._width = model.session.learner.width
         self._bank: _Bank | None = None
         self._channel_bank: _Bank | None = None
         self._fetches = False
@@ -207,24 +209,25 @@ class Runner:
         session = model.session
         if session.stream is not None:
             session.stream = self._stream()
-            session.counts[steps.POSITION] = cursor
+            session.decisions = cursor
         self._share_channel(model)
-        running, seen, add = session.progress.episodes[:, 0], tally.seen[0], recorder(tally)
-        first_action = int(model.action_space.start)
+        slots, seen, add = session.workspace.slots(), tally.seen[0], recorder(tally)
 
-        def watch(_: Any, action: int, __: Any, failed: bool, truncated: bool, info: Any) -> bool:
-            if 0 <= (state := running.item(steps.LAST_STATE)) < len(seen):
-                seen[int(state)] = 1
+        def watch(
+            _: object, __: object, ___: object, failed: bool, truncated: bool, info: Info
+        ) -> bool:
+            if 0 <= (state := slots.previous_state.item(0)) < len(seen):
+                seen[state] = 1
             if failed or truncated:
-                total, length = running[steps.RETURN], running[steps.LENGTH]
                 regret = info["regret"] if self.is_bandit else 0.0
-                add(total, length, bool(failed), regret, int(action) - first_action)
+                add(slots.total[0], slots.length[0], bool(failed), regret, slots.action[0])
                 return tally.episode[0] < self.job.episodes
             return True
 
+        driver = SingleDriver(model.env, seed, model.masked)
         reseed_generators(model.env, seed)
         with model.env, private_randomness(seed):
-            training.train(session, SingleDriver(model.env, seed), None, math.inf, watch=watch)
+            run_in_stretches(session, driver, math.inf, watch=watch)
 
 
 @lru_cache(1)

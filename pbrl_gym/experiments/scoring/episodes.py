@@ -8,25 +8,26 @@ the real episode shows the very same observations.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.utils import seeding
 
-from pbrl_gym.engine.normalization import RewardTap
-from pbrl_gym.engine.twins import layers
+from pbrl_gym.adapters.layers import layers
+from pbrl_gym.adapters.masks import mask_finder, missing_mask
+from pbrl_gym.adapters.reward_tap import RewardTap
+from pbrl_gym.aliases import Env, Info, Member
 from pbrl_gym.envs import Bandit
 from pbrl_gym.experiments.env_factory import EnvFactory
-from pbrl_gym.experiments.randomness import GENERATORS, private_randomness
-from pbrl_gym.experiments.scoring.actor import Actor, stacked, unstacked
+from pbrl_gym.experiments.scoring.actor import Actor
+from pbrl_gym.spaces.batches import stacked, unstacked
+from pbrl_gym.tasks.randomness import GENERATORS, private_randomness
 from pbrl_gym.wrappers import EntropyObservation
 
 _COPIES = 100
 _WORTH_COPYING = 4  # steps in the first episode
 
-Env = gym.Env[Any, Any]
-Plan = list[tuple[int, Any]]
+Plan = list[tuple[int, Member]]
 """For each step of an episode, the hash of its observation, and the action."""
 
 
@@ -43,7 +44,7 @@ class Scores(NamedTuple):
         return cls(np.zeros(episodes), np.zeros(episodes, np.int64), np.zeros(episodes, bool))
 
 
-def _hash(observation: Any) -> int:
+def _hash(observation: Member) -> int:
     if isinstance(observation, dict | tuple):
         parts = observation.values() if isinstance(observation, dict) else observation
         return hash(tuple(map(_hash, parts)))
@@ -75,15 +76,15 @@ class RealEpisodes:
         plans: list[Plan] = []
         for episode, seed in enumerate(seeds):
             worthwhile = actor.gains_from_batches and scores.lengths[0] >= _WORTH_COPYING
-            if worthwhile and self._width and not plans:
+            if worthwhile and not actor.takes_masks and self._width and not plans:
                 plans = self._plan(actor, seeds[episode : episode + self._width], wrap)[::-1]
                 self._width = _COPIES
-            observation = self._reset(env, seed) if episode else env.reset(seed=seed)[0]
-            found = self._episode(env, actor, observation, plans.pop() if plans else [])
+            observation, info = self._reset(env, seed) if episode else env.reset(seed=seed)
+            found = self._episode(env, actor, observation, info, plans.pop() if plans else [])
             scores.returns[episode], scores.lengths[episode], scores.cut[episode] = found
         return scores
 
-    def _reset(self, env: Env, seed: int) -> Any:
+    def _reset(self, env: Env, seed: int) -> tuple[Member, Info]:
         """Start the episode that `seed` picks, without the rewinding that a seed may also cause."""
         if not self._wants_seeds:
             env.unwrapped.np_random = seeding.np_random(seed)[0]
@@ -93,25 +94,29 @@ class RealEpisodes:
                 elif isinstance(layer, EntropyObservation):
                     layer.restore_counters({"seed": seed, "position": 0})
             generators = _own_generators(env)
-            observation, _ = env.reset()
+            first = env.reset()
             # One that makes a new generator at every reset is repeatable only with a seed.
             self._wants_seeds = generators != _own_generators(env)
             if not self._wants_seeds:
-                return observation
-        return env.reset(seed=seed)[0]
+                return first
+        return env.reset(seed=seed)
 
     def _episode(
-        self, env: Env, actor: Actor, observation: Any, plan: Plan
+        self, env: Env, actor: Actor, observation: Member, info: Info, plan: Plan
     ) -> tuple[float, int, bool]:
         tap = RewardTap.under(env)
         step = env.step if tap is None else tap.step_outer
+        find_mask = mask_finder(env) if actor.takes_masks else None
         total, steps, ended = 0.0, 0, False
         actor.restart()
         while not ended and steps != self._cap:
             if plan and (steps == len(plan) or plan[steps][0] != _hash(observation)):
                 plan, self._width = [], 0
-            action = plan[steps][1] if plan else actor.one(observation)
-            observation, reward, terminated, truncated, _ = step(action)
+            mask = find_mask(observation, info) if find_mask else None
+            if mask is None and actor.needs_masks:
+                raise missing_mask()
+            action = plan[steps][1] if plan else actor.one(observation, mask)
+            observation, reward, terminated, truncated, info = step(action)
             total += np.asarray(reward if tap is None else tap.reward, float).item()
             steps, ended = steps + 1, terminated or truncated
             if not math.isfinite(total):

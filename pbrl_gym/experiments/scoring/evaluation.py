@@ -4,20 +4,22 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from pbrl_gym import checks
-from pbrl_gym.agents import task
-from pbrl_gym.engine.twins import NoTwin, layers
+from pbrl_gym.adapters.layers import layers
+from pbrl_gym.agents import Agent
+from pbrl_gym.aliases import Env
+from pbrl_gym.engine.twins import NoTwin
 from pbrl_gym.envs.bandits import Bandit
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
-from pbrl_gym.experiments.randomness import private_randomness
 from pbrl_gym.experiments.scoring.actor import Actor
 from pbrl_gym.experiments.scoring.as_trained import AsTrained
 from pbrl_gym.experiments.scoring.episodes import RealEpisodes
 from pbrl_gym.experiments.scoring.on_twin import TwinEpisodes
+from pbrl_gym.tasks.access import attribute, is_env
+from pbrl_gym.tasks.randomness import private_randomness
 
 DEFAULT_CAP = 1000
 """The most steps in an episode of an environment that has no time limit."""
@@ -69,7 +71,7 @@ def episode_seeds(seed: int, episodes: int) -> range:
     return range(first, first + episodes)
 
 
-def episode_cap(env: gym.Env[Any, Any], max_steps: int | None) -> int | None:
+def episode_cap(env: Env, max_steps: int | None) -> int | None:
     """The steps after which to cut an episode, or None to leave that to `env`."""
     if max_steps is not None:
         return checks.count("max_steps", max_steps, 1)
@@ -90,7 +92,7 @@ class Evaluator:
         with suppress(NoTwin):
             self._twin = TwinEpisodes(self._env, self.cap)
 
-    def _new_env(self) -> gym.Env[Any, Any]:
+    def _new_env(self) -> Env:
         env = self._make()
         if isinstance(bandit := env.unwrapped, Bandit):
             bandit.sigma, bandit.bernoulli = 0.0, False  # it pays its true means
@@ -121,7 +123,7 @@ class Evaluator:
             as_trained = AsTrained(model, trained_on)
             env = as_trained(self._env)
             actor = Actor(model, env, deterministic, normalised=as_trained.through_vec_env)
-            if self._twin is not None and env is self._env:
+            if self._twin is not None and env is self._env and self._twin.serves(actor):
                 scores = self._twin.play(actor, seeds)
             else:
                 scores = self._real.play(actor, seeds, as_trained)
@@ -135,11 +137,12 @@ class Evaluator:
 
 def _last_pull(model: Any, start_pull: int, pulls_here: int) -> int:
     """The last pull of the model's training, from the best record that there is of it."""
-    saved = (getattr(model, "_saved_envs", None) or [{}])[0]
-    pulls = next((c["pulls"] for c in saved.get("counters", {}).values() if "pulls" in c), None)
-    if pulls is None and (env := getattr(model, "env", None)) is not None:
-        pulls = task.attribute(env, "pulls")
-        pulls = pulls if pulls != task.attribute(env, "start_pull") else None
+    env, pulls = getattr(model, "env", None), None
+    for state in (model.conditions.env_states or [])[:1] if isinstance(model, Agent) else ():
+        pulls = next((c["pulls"] for c in state["counters"].values() if "pulls" in c), None)
+    if pulls is None and is_env(env):
+        pulls = attribute(env, "pulls")
+        pulls = pulls if pulls != attribute(env, "start_pull") else None
     if pulls is None and pulls_here > start_pull:
         pulls = pulls_here
     if pulls is None:

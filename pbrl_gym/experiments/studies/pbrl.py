@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pbrl_gym import checks
-from pbrl_gym.agents.pbrl import PBRL
+from pbrl_gym.agents.pbrl.agent import PBRL
 from pbrl_gym.agents.q_learning import QLearning
 from pbrl_gym.envs import paper
 from pbrl_gym.experiments.resuming.journal import Checkpoint, journal_in

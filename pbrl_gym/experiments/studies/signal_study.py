@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pbrl_gym import checks
-from pbrl_gym.agents.pbrl import PBRL
+from pbrl_gym.agents.pbrl.agent import PBRL
 from pbrl_gym.experiments.output import versions
 from pbrl_gym.experiments.rounds.run import MAX_ROUNDS, run_rounds
 from pbrl_gym.experiments.studies.signal_result import FEWEST_SAMPLES, FEWEST_SEGMENTS, SignalResult

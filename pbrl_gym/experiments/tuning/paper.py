@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pbrl_gym.agents import Agent
-from pbrl_gym.agents.pbrl import PBRL
+from pbrl_gym.agents.pbrl.agent import PBRL
 from pbrl_gym.agents.q_learning import QLearning
 from pbrl_gym.experiments.resuming.journal import Journal
 from pbrl_gym.experiments.tuning.problem import Found, Problem

@@ -10,7 +10,7 @@ import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents import Agent
-from pbrl_gym.agents.task import name_of
+from pbrl_gym.aliases import Env
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
 from pbrl_gym.experiments.output import versions
 from pbrl_gym.experiments.resuming.journal import Checkpoint, journal_in
@@ -23,6 +23,7 @@ from pbrl_gym.experiments.tuning.problem import Problem
 from pbrl_gym.experiments.tuning.result import TuningResult
 from pbrl_gym.experiments.tuning.space import default_space, given_space
 from pbrl_gym.files import PathLike
+from pbrl_gym.tasks.access import name_of
 
 METHODS = ("search", "paper")
 PILOT_STEPS = 50_000
@@ -199,7 +200,7 @@ def _cap(problem: Problem) -> int | None:
     return max(cap, 4 * int(np.median(lengths))) if len(lengths) else cap
 
 
-def _with_limit(make_env: EnvFactory, cap: int) -> gym.Env[Any, Any]:
+def _with_limit(make_env: EnvFactory, cap: int) -> Env:
     return gym.wrappers.TimeLimit(make_env(), cap)
 
 

@@ -1,0 +1,1 @@
+"""Stepping other people's environments, and reading what they report, in one form."""

@@ -1,0 +1,1 @@
+"""Agents for episodes of one step: the tug-of-war, UCB and Thompson sampling."""

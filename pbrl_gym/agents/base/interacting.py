@@ -1,0 +1,79 @@
+"""Learning in a user's own loop, with no environment."""
+
+from typing import Any, SupportsFloat
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pbrl_gym.agents.base.core import Core, S
+from pbrl_gym.aliases import Member
+from pbrl_gym.engine.loops.interaction import Interaction
+
+
+class Interacting(Core[S]):
+    """`act` and `observe`."""
+
+    _interaction: Interaction | None = None
+
+    def _current_interaction(self) -> Interaction:
+        """Hold the session's lock for this."""
+        interaction = self._interaction
+        if interaction is None or not interaction.serves(self._session):
+            self._trainer.give_up_episodes()  # their slot is about to be used
+            interaction = self._interaction = Interaction(self._session, self.settings.masked)
+        return interaction
+
+    def act(self, observation: Member, action_masks: Member | None = None) -> Any:
+        """The action to take in training: it explores, on training's own signal.
+
+        `act` and then `observe`, step after step, give the model that `learn` would.
+        """
+        session = self._session
+        with session.lock:
+            if session.training:
+                session.require_idle("act")
+            return self._current_interaction().act(observation, action_masks)
+
+    def observe(
+        self,
+        observation: Member,
+        action: Member,
+        reward: ArrayLike | SupportsFloat,
+        next_observation: Member,
+        terminated: ArrayLike,
+        truncated: ArrayLike = False,
+        *,
+        action_masks: Member | None = None,
+        next_action_masks: Member | None = None,
+    ) -> None:
+        """Learn from a transition or, given arrays with a leading axis, from a log of them.
+
+        The action need not be one that `act` gave. A `Box` action counts as its nearest level.
+        Successive transitions form an episode until one ends it. One that does not start where
+        the last ended begins anew, and nothing is learned across the gap.
+
+        Args:
+            observation: What the action was taken on.
+            action: A member of the action space.
+            reward: What it paid.
+            next_observation: What followed; at an episode's end, that episode's last.
+            terminated: Whether the task ended.
+            truncated: Whether the episode was cut short.
+            action_masks: The mask of `observation`, if `act` was not just given it.
+            next_action_masks: The mask of `next_observation`.
+
+        Raises:
+            ValueError: For a transition outside the spaces. Of a log, it names the row, and
+                nothing has been learned.
+        """
+        session = self._session
+        rest = next_observation, terminated, truncated, action_masks, next_action_masks
+        if type(reward) is float or np.asarray(reward).ndim != 1:
+            with session.lock:
+                if session.training:
+                    session.require_idle("observe")
+                self._current_interaction().observe(observation, action, reward, *rest)
+        else:
+            with session.exclusively("observe"):
+                interaction = self._current_interaction()
+                interaction.observe_log(observation, action, np.asarray(reward), *rest)

@@ -1,0 +1,113 @@
+"""PBRL: a table of threshold bandits, each decided by a sample of a chaotic signal."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pbrl_gym import checks
+from pbrl_gym.agents.base import Agent
+from pbrl_gym.agents.pbrl import paper, table, tile_form, tilings
+from pbrl_gym.agents.pbrl.form import Form, PBRLSettings
+from pbrl_gym.agents.published import Failure, with_paper_task
+from pbrl_gym.aliases import Member
+from pbrl_gym.engine import Rule
+from pbrl_gym.engine.learner import Memory
+from pbrl_gym.sources import Source
+from pbrl_gym.storage.model_file import Content
+
+_FEW_STATES = 4096  # an integer `Box` with more values than this is learned faster with tiles
+_FEW_COMBINATIONS = 64  # a table tries each joint action in each state, and tiles each level
+
+
+class PBRL(Agent[PBRLSettings]):
+    """The parallel bandit architecture. See `PBRLSettings` for its keywords, `Agent` for the rest.
+
+    Example:
+        >>> model = PBRL("CliffWalking-v1", seed=0).learn(2_000)
+        >>> model.thresholds.shape
+        (48, 3)
+    """
+
+    Settings = PBRLSettings
+    source: Source
+    rule: str
+    gamma: float
+    learning_rate: float | None
+    delta_th: float | None
+    penalty: float | None
+    failure: Failure | None
+
+    def configure(self, settings: PBRLSettings) -> PBRLSettings:
+        if checks.choice("rule", settings.rule, ("td", "paper")) == "paper":
+            settings = self._configure_paper(settings)
+        else:
+            settings = self._configure_td(settings)
+        checks.number("gamma", settings.gamma, 0, 1)
+        return settings
+
+    def _configure_paper(self, settings: PBRLSettings) -> PBRLSettings:
+        settings.refuse("learning_rate", under='rule="paper"')
+        if self.n_actions != 2:
+            raise ValueError(
+                f'rule="paper" needs two actions, not {self.n_actions}: use the default, rule="td"'
+            )
+        settings = with_paper_task(self.env, self.layout, settings)
+        settings = settings.with_defaults(**paper.TABLE_1A[settings.signal.family])
+        checks.number("delta_th", settings.delta_th, 0)
+        checks.number("penalty", settings.penalty, 0)
+        return settings
+
+    def _configure_td(self, settings: PBRLSettings) -> PBRLSettings:
+        settings.refuse("delta_th", "penalty", "failure", under='rule="td"')
+        if settings.learning_rate is not None:
+            checks.number("learning_rate", settings.learning_rate, 0, 1, strict=True)
+        layout = self.layout
+        if layout.discrete.all():
+            settings.refuse("bins", "bounds", under='rule="td" with no Box to discretize')
+            return settings.with_defaults(gamma=table.GAMMA)
+        values = (layout.high - layout.low + 1)[~layout.discrete]
+        countable = layout.whole.all() and math.prod(values.tolist()) <= _FEW_STATES
+        if countable and settings.bins is None and settings.bounds is None:
+            return settings.with_defaults(gamma=table.GAMMA)
+        return settings.with_defaults(gamma=tile_form.GAMMA, bins=tilings.default_bins(layout.dims))
+
+    @cached_property
+    def _form(self) -> Form[Any]:
+        given = self.settings, self.layout, self.actions
+        if self.settings.rule == "paper":
+            return paper.PaperForm(*given)
+        few = len(self.actions.levels) == 1 or self.n_actions <= _FEW_COMBINATIONS
+        return (table.TableForm if few and self.settings.bins is None else tile_form.TileForm)(
+            *given
+        )
+
+    def make_rule(self) -> Rule:
+        return self._form.rule
+
+    def make_memory(self, lanes: int, slots: int) -> Memory:
+        return self._form.make_memory(self.n_states, lanes, slots)
+
+    def pack(self) -> Content:
+        return self._form.pack(self.memory)
+
+    def unpack(self, saved: Content) -> None:
+        self._form.unpack(self.memory, saved)
+
+    def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return self._form.odds(self.memory, states, values)
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        """The thresholds in levels, (states, actions - 1), where states are discrete."""
+        return self._form.table(self.memory)
+
+    def thresholds_at(self, observation: Member) -> np.ndarray:
+        """The thresholds for one observation, (nodes,), or for a batch, (n, nodes).
+
+        A tree over n actions has n - 1 nodes: the root, then each depth from the left.
+        """
+        _, states, values, batch = self.inspect(observation)
+        found = self._form.thresholds(self.memory, states, values)
+        return found if batch else found[0]
