@@ -28,7 +28,10 @@ def _entry(level: int, name: str, item: Any) -> Iterator[str]:
 
 
 def _members(name: str, kind: type) -> Iterator[str]:
-    for member, item in vars(kind).items():
+    # `Agent` is put together from a class for each of its jobs.
+    parts = [base for base in kind.__mro__[::-1] if base.__module__.startswith("pbrl_gym.")]
+    declared = parts if name == "Agent" else [kind]
+    for member, item in (each for part in declared for each in vars(part).items()):
         own = isinstance(item, property | classmethod) or inspect.isfunction(item)
         if own and not member.startswith("_") and item.__doc__:
             yield from _entry(4, f"{name}.{member}", getattr(kind, member))

@@ -10,6 +10,17 @@ import click
 from pbrl_gym.cli import options
 
 
+def _names(agents: str | None, env: str, env_kwargs: dict[str, object]) -> list[str]:
+    from pbrl_gym.experiments.comparing.entrants import default_names
+    from pbrl_gym.tasks.access import make_env
+
+    if agents is None:
+        with make_env(env, **env_kwargs) as made:
+            return default_names(made.action_space)
+    names = [name.strip() for name in agents.split(",") if name.strip()]
+    return [name if ":" in name else name.lower() for name in names]
+
+
 def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """Each agent with its share of the AGENT.NAME=VALUE settings."""
     keywords: dict[str, dict[str, Any]] = {name: {} for name in names}
@@ -40,7 +51,7 @@ def _check_names(field: list[tuple[str, dict[str, Any]]]) -> None:
 @click.argument("env")
 @click.option(
     "--agents",
-    default="pbrl,q,ppo,dqn,a2c",
+    show_default="those of pbrl,q,ppo,dqn,a2c that can act in ENV",
     help="A list of pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c or module:Class.",
 )
 @click.option("--steps", type=int, show_default="50,000", help="Each run's budget of steps.")
@@ -73,7 +84,7 @@ def _check_names(field: list[tuple[str, dict[str, Any]]]) -> None:
 @options.out("results/compare")
 def command(
     env: str,
-    agents: str,
+    agents: str | None,
     settings: dict[str, Any],
     source: str | None,
     channel: str | None,
@@ -92,9 +103,7 @@ def command(
     from pbrl_gym.experiments.comparing.comparison import compare
     from pbrl_gym.experiments.resuming.journal import Checkpoint
 
-    names = [name.strip() for name in agents.split(",") if name.strip()]
-    names = [name if ":" in name else name.lower() for name in names]
-    field = _with_settings(names, settings)
+    field = _with_settings(_names(agents, env, terms["env_kwargs"]), settings)
     _check_names(field)
     terms |= options.agent_keywords({}, None, source, channel, interval_ps)
     terms |= {"n_jobs": jobs, "progress_bar": sys.stderr.isatty()}

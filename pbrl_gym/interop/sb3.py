@@ -9,7 +9,10 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeGuard
 
+from gymnasium import spaces
+
 from pbrl_gym import checks
+from pbrl_gym.aliases import Space
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -19,6 +22,13 @@ if TYPE_CHECKING:
 ALGORITHMS = ("ppo", "dqn", "a2c")
 """Those that can be compared by name."""
 _WATCHERS = ("VecMonitor", "VecCheckNan", "VecVideoRecorder")
+
+
+def algorithms_for(actions: Space) -> list[str]:
+    """Those of `ALGORITHMS` that can act in this space."""
+    if isinstance(actions, spaces.Discrete):
+        return list(ALGORITHMS)
+    return [] if isinstance(actions, spaces.Tuple | spaces.Dict) else ["ppo", "a2c"]
 
 
 def _loaded(name: str) -> ModuleType | None:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from pbrl_gym import checks
-from pbrl_gym.experiments.comparing.entrants import Entrant, entrants
+from pbrl_gym.experiments.comparing.entrants import Entrant, default_names, entrants
 from pbrl_gym.experiments.comparing.protocol import Protocol, make_protocol
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.comparing.standings import Comparison
@@ -25,7 +25,7 @@ _LAST_SEED = FIRST_SEED - 2**16  # a vector's environments take the seeds that f
 
 def compare(
     env: Any,
-    agents: Any = ("pbrl", "q", "ppo", "dqn", "a2c"),
+    agents: Any = None,
     *,
     steps: int | None = None,
     seeds: int | Iterable[int] = 5,
@@ -50,7 +50,8 @@ def compare(
         env: An id (also `module:Id`), an environment to copy, or a function that makes one.
         agents: A list of names (pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c, `module:Class`),
             classes with `learn` and `predict`, or `(name or class, keywords)` pairs. The keys of a
-            dict of those are added to the labels.
+            dict of those are added to the labels. The default is those of pbrl, q, ppo, dqn and
+            a2c that can act in `env`.
         steps: Each run's budget of environment steps. The default is 50,000.
         zoo_budget: Whether an algorithm with the Zoo's settings trains on past `steps`, until it
             solves the task or has had the Zoo's budget. By default it does unless `steps` is given.
@@ -68,7 +69,6 @@ def compare(
         checkpoint: A folder in which to keep each finished run, so that the same call carries
             on after a stop. They are removed when it returns.
     """
-    field = entrants(agents, source if source is None else check_source(source))
     chosen = _seeds(seeds, seed)
     make = env_factory(env, env_kwargs)
     with closing(make()) as spare:
@@ -76,6 +76,8 @@ def compare(
             spare, steps, eval_every, episodes, threshold, max_steps, stop_when_solved, zoo_budget
         )
         spec = spare.unwrapped.spec
+        named = default_names(spare.action_space) if agents is None else agents
+    field = entrants(named, source if source is None else check_source(source))
     list(spread(int, [], n_jobs))  # a bad n_jobs is the caller's error, not an agent's failure
     inputs = compare, env, env_kwargs, spec, field, chosen, protocol
     with journal_in(checkpoint, inputs, (Run, Scoring)) as journal:

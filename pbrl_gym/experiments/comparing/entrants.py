@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from pbrl_gym import agents as ours
 from pbrl_gym import checks
+from pbrl_gym.aliases import Space
 from pbrl_gym.interop import sb3
+from pbrl_gym.spaces.actions import MAX_ACTIONS, Actions
 
 _FORMS = "a name, a class with learn and predict, or a pair of one of those and its keywords"
 
@@ -37,6 +39,12 @@ class Entrant(NamedTuple):
         listed = [*notes, *(each for each in given if each.partition("=")[0] not in said)]
         label = (name or self.name) + (f" ({', '.join(listed)})" if listed else "")
         return label if self.alias is None else f"{self.alias}: {label}"
+
+
+def default_names(actions: Space) -> list[str]:
+    """PBRL, and whichever of Q-learning and SB3's algorithms can act in this space."""
+    tabular = ["q"] if Actions(actions).joint <= MAX_ACTIONS else []
+    return ["pbrl", *tabular, *sb3.algorithms_for(actions)]
 
 
 def entrants(agents: Any, source: Any = None) -> list[Entrant]:

@@ -21,6 +21,7 @@ THRESHOLDS = {
     "Taxi-v3": 7.5,  # its name in Gymnasium 1.2
     "CliffWalking-v1": -13.0,
     "LunarLander-v3": 200.0,
+    "Pendulum-v1": -200.0,  # its spec has none
 }
 DEFAULT_STEPS = 50_000
 DEFAULT_SCORINGS = 50
