@@ -18,7 +18,7 @@ class AsTrained:
         trained_on: The environment that it trained on, if the model does not hold that as `env`.
     """
 
-    def __init__(self, model: object, trained_on: EnvOrVector | None = None) -> None:
+    def __init__(self, model: object, trained_on: "EnvOrVector | None" = None) -> None:
         self._model = model
         own = getattr(model, "env", None)
         self._env: Any = own if is_env(own) else trained_on
