@@ -10,7 +10,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.wrappers import DiscretizeAction, TransformObservation
+from gymnasium.wrappers import TransformObservation
 
 from benchmarks.harness import Row, at_least
 from pbrl_gym import PBRL, QLearning
@@ -45,20 +45,14 @@ def _unbounded(task: str) -> gym.Env[Any, Any]:
     return TransformObservation(env, lambda observation: observation, space)
 
 
-def _pendulum() -> gym.Env[Any, Any]:
-    return DiscretizeAction(gym.make("Pendulum-v1"), 5)
-
-
 def run() -> Iterator[Row]:
     """The rows of this benchmark."""
     for task, threshold in THRESHOLDS.items():
-        if task in (
-            "LunarLander-v3",
-            "Taxi-v3",
-        ):  # `bench_compare` scores the one; the other is old
-            continue
-        found = scores(PBRL, task, 100_000)
-        yield _median(f"PBRL on {task}", 100_000, found, threshold)
+        if task in gym.registry and task not in ("LunarLander-v3", "Taxi-v3"):
+            yield _median(f"PBRL on {task}", 100_000, scores(PBRL, task, 100_000), threshold)
+    for masked in False, True:
+        found = scores(PBRL, "Taxi-v4", 4000, masked=masked)
+        yield _median(f"PBRL on Taxi-v4, masked={masked}", 4000, found, None)
     for task, steps in Q_STEPS.items():
         yield _median(
             f"QLearning on {task}", steps, scores(QLearning, task, steps), THRESHOLDS[task]
@@ -70,7 +64,9 @@ def run() -> Iterator[Row]:
     others: list[tuple[str, str | Callable[[], Any], int, float | None]] = [
         ("Blackjack-v1", "Blackjack-v1", 50_000, None),
         ("FrozenLake8x8-v1", "FrozenLake8x8-v1", 100_000, None),
-        ("Pendulum-v1 with five actions", _pendulum, 30_000, None),
+        ("Pendulum-v1", "Pendulum-v1", 30_000, None),
+        ("MountainCarContinuous-v0", "MountainCarContinuous-v0", 100_000, None),
+        ("LunarLanderContinuous-v3", "LunarLanderContinuous-v3", 150_000, None),
     ]
     for task in list(THRESHOLDS)[:3]:
         others.append(

@@ -87,10 +87,10 @@ def peer(name: str, requirements: list[str], script: str, *arguments: str) -> An
     """The JSON that `benchmarks/peers/<script>` prints last, run on one core in its own venv."""
     home = ROOT / f".venv-{name}"
     python, stamp = home / "bin" / "python", home / "requirements.json"
-    if not stamp.exists() or json.loads(stamp.read_text()) != requirements:
+    if not stamp.exists() or json.loads(stamp.read_text("utf-8")) != requirements:
         subprocess.run([sys.executable, "-m", "venv", home], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
-        stamp.write_text(json.dumps(requirements))
+        stamp.write_text(json.dumps(requirements), "utf-8")
     done = subprocess.run(
         [python, ROOT / "benchmarks" / "peers" / script, *arguments],
         env=os.environ | ONE_THREAD,

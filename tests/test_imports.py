@@ -48,7 +48,7 @@ def test_no_modules_import_each_other():
     ("library", "folder"), [("stable_baselines3", "interop"), ("llvmlite", "jit")]
 )
 def test_one_folder_knows_each_library(library, folder):
-    naming = [path for path in FILES if library in (ROOT / path).read_text(encoding="utf-8")]
+    naming = [path for path in FILES if any(name.startswith(library) for name in imported(path))]
     assert {path.parts[1] for path in naming} == {folder}
 
 

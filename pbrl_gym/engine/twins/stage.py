@@ -18,7 +18,7 @@ class Stage(NamedTuple):
     """A twin's lanes, each in the slot of its number."""
 
     world: Any
-    view: Grid
+    state_grid: Grid
     """The grid of a `DiscretizeObservation`."""
     raw: np.ndarray
     """(dims, lanes): the observations under that wrapper."""
@@ -50,7 +50,7 @@ def step_lane(
 def show(stage: Stage, shown: np.ndarray, lane: int) -> None:
     """Apply the wrappers to the lane's observation."""
     if DISCRETIZED:
-        shown[0, lane] = cell(stage.view, 0, stage.raw, lane)
+        shown[0, lane] = cell(stage.state_grid, 0, stage.raw, lane)
 
 
 def show_mask(stage: Stage, at: Workspace, slot: int) -> None:
