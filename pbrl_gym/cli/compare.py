@@ -11,7 +11,7 @@ from pbrl_gym.cli import options
 
 
 def _names(agents: str | None, env: str, env_kwargs: dict[str, object]) -> list[str]:
-    from pbrl_gym.experiments.comparing.entrants import default_names
+    from pbrl_gym.experiments.comparing.agent_specs import default_names
     from pbrl_gym.tasks.access import make_env
 
     if agents is None:
@@ -36,12 +36,12 @@ def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str
     return [(name, keywords[name]) for name in names]
 
 
-def _check_names(field: list[tuple[str, dict[str, Any]]]) -> None:
+def _check_names(configured: list[tuple[str, dict[str, Any]]]) -> None:
     """Refuse a misspelt setting of our agents now, and not after the others have trained."""
     from pbrl_gym.agents import NAMES, Agent, agent_class
 
     shared = inspect.signature(Agent).parameters
-    for name, keywords in field:
+    for name, keywords in configured:
         if name in NAMES:
             own = {key: value for key, value in keywords.items() if key not in shared}
             agent_class(name).Settings.from_keywords(NAMES[name], own)
@@ -103,13 +103,13 @@ def command(
     from pbrl_gym.experiments.comparing.comparison import compare
     from pbrl_gym.experiments.resuming.journal import Checkpoint
 
-    field = _with_settings(_names(agents, env, terms["env_kwargs"]), settings)
-    _check_names(field)
+    configured = _with_settings(_names(agents, env, terms["env_kwargs"]), settings)
+    _check_names(configured)
     terms |= options.agent_keywords({}, None, source, channel, interval_ps)
     terms |= {"n_jobs": jobs, "progress_bar": sys.stderr.isatty()}
     with Checkpoint(out) as checkpoint:
         with workers.cluster(scheduler):
-            result = compare(env, field, checkpoint=checkpoint, **terms)
+            result = compare(env, configured, checkpoint=checkpoint, **terms)
         if not any(run.scorings for run in result.runs):
             causes = (f"{agent} failed with {error}" for agent, error in result.failures.items())
             raise click.ClickException("; ".join(causes))

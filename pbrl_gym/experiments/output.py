@@ -54,7 +54,7 @@ def save_figure(made: "Figure", path: PathLike) -> None:
         made.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=130)
 
 
-def _inert(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     """Text that a spreadsheet would run as a formula, with an apostrophe to keep it text."""
     return "'" + cell if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
@@ -63,8 +63,8 @@ def save_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]
     """Save a table. None is an empty cell."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, header))
-    writer.writerows(map(_inert, row) for row in rows)
+    writer.writerow(map(_escape_formula, header))
+    writer.writerows(map(_escape_formula, row) for row in rows)
     write_text(path, text.getvalue())
 
 

@@ -95,13 +95,13 @@ def differentiate(m: Memory, slot: int, arm: int, normalised: bool) -> None:
         listed = zip(tf.unstack(angles), m.angles[slot], m.mobility, strict=True)
         readout, divisor = _readout(m, [a if moves else fixed for a, fixed, moves in listed], True)
         logarithm = tf.math.log(readout[arm] / (tf.reduce_sum(readout) if normalised else divisor))
-    tf.get_logger().addFilter(_is_news)
+    tf.get_logger().addFilter(_is_worth_logging)
     try:
         m.light[slot], m.gradient[slot] = readout / divisor, tape.gradient(logarithm, angles)
     finally:
-        tf.get_logger().removeFilter(_is_news)
+        tf.get_logger().removeFilter(_is_worth_logging)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """A real angle's gradient is rightly the real part, yet TensorFlow warns for every gate."""
     return "discard the imaginary part" not in record.getMessage()

@@ -7,11 +7,11 @@ from itertools import islice
 from typing import Any
 
 from pbrl_gym import checks
-from pbrl_gym.experiments.comparing.entrants import Entrant, default_names, entrants
+from pbrl_gym.experiments.comparing.agent_specs import AgentSpec, agent_specs, default_names
 from pbrl_gym.experiments.comparing.protocol import Protocol, make_protocol
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.comparing.standings import Comparison
-from pbrl_gym.experiments.comparing.trial import Parcel, failure, trial
+from pbrl_gym.experiments.comparing.trial import PackedAgent, failure, trial
 from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
 from pbrl_gym.experiments.resuming.journal import Checkpoint, Journal, journal_in
 from pbrl_gym.experiments.scoring.evaluation import FIRST_SEED
@@ -75,15 +75,15 @@ def compare(
         protocol = make_protocol(
             spare, steps, eval_every, episodes, threshold, max_steps, stop_when_solved, zoo_budget
         )
-        spec = spare.unwrapped.spec
+        env_spec = spare.unwrapped.spec
         named = default_names(spare.action_space) if agents is None else agents
-    field = entrants(named, source if source is None else check_source(source))
+    specs = agent_specs(named, source if source is None else check_source(source))
     list(spread(int, [], n_jobs))  # a bad n_jobs is the caller's error, not an agent's failure
-    inputs = compare, env, env_kwargs, spec, field, chosen, protocol
+    inputs = compare, env, env_kwargs, env_spec, specs, chosen, protocol
     with journal_in(checkpoint, inputs, (Run, Scoring)) as journal:
         batches = [
-            _runs(entrant, number, make, protocol, chosen, n_jobs, progress_bar, journal)
-            for number, entrant in enumerate(field)
+            _runs(spec, number, make, protocol, chosen, n_jobs, progress_bar, journal)
+            for number, spec in enumerate(specs)
         ]
     runs: list[Run] = []
     seen: Counter[str] = Counter()
@@ -111,7 +111,7 @@ def _seeds(seeds: Any, first: int) -> list[int]:
 
 
 def _runs(
-    entrant: Entrant,
+    spec: AgentSpec,
     number: int,
     make: EnvFactory,
     protocol: Protocol,
@@ -121,13 +121,13 @@ def _runs(
     journal: Journal,
 ) -> list[Run]:
     """One agent's runs. They are a batch of their own, as a worker that dies ends its batch."""
-    runs, label = list[Run](), entrant.label()
-    tasks = [(Parcel((entrant, make)), protocol, label, seed) for seed in seeds]
+    runs, label = list[Run](), spec.label()
+    tasks = [(PackedAgent((spec, make)), protocol, label, seed) for seed in seeds]
     results = spread(
         trial,
         tasks,
         n_jobs,
-        entrant.name if progress_bar else None,
+        spec.name if progress_bar else None,
         journal=journal,
         keys=[(number, seed) for seed in seeds],
         succeeded=lambda run: run.error is None,

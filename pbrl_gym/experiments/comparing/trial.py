@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 
 from pbrl_gym.agents import Agent
+from pbrl_gym.experiments.comparing.agent_specs import AgentSpec
 from pbrl_gym.experiments.comparing.clock import training_clock
-from pbrl_gym.experiments.comparing.entrants import Entrant
+from pbrl_gym.experiments.comparing.monitor import RunMonitor, RunOver
 from pbrl_gym.experiments.comparing.protocol import Protocol
-from pbrl_gym.experiments.comparing.referee import Referee, RunOver
 from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.env_factory import EnvFactory
 from pbrl_gym.experiments.output import plain
@@ -26,16 +26,16 @@ from pbrl_gym.tasks.randomness import private_randomness
 if TYPE_CHECKING:
     from pbrl_gym.interop.sb3 import BaseAlgorithm
 
-_REHEARSAL_STEPS = 100
+_WARM_UP_STEPS = 100
 # The CPU clock and the global generators belong to the process, and a Dask worker has threads.
 _one_at_a_time = threading.Lock()
 
 
-class Parcel:
-    """An entrant and its environment factory, on their way to a run.
+class PackedAgent:
+    """An agent's spec and its environment factory, as the argument of a run.
 
-    Another process gets them sealed, with the caller's import paths. The run opens them, so their
-    imports are timed and a failure among those is this agent's alone.
+    Another process gets them pickled, with the caller's import paths. The run unpacks them, so
+    their imports are timed and a failure among those is this agent's alone.
     """
 
     def __init__(self, content: Any, paths: list[str] | None = None) -> None:
@@ -43,24 +43,27 @@ class Parcel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._paths is not None:
-            return Parcel, (self._content, self._paths)
-        return Parcel, (cloudpickle.dumps(self._content), [os.path.abspath(p) for p in sys.path])
+            return PackedAgent, (self._content, self._paths)
+        return PackedAgent, (
+            cloudpickle.dumps(self._content),
+            [os.path.abspath(p) for p in sys.path],
+        )
 
-    def open(self) -> tuple[Entrant, EnvFactory]:
-        """The content."""
+    def unpack(self) -> tuple[AgentSpec, EnvFactory]:
+        """The spec and the factory."""
         if self._paths is None:
             return self._content
         sys.path.extend(path for path in self._paths if path not in sys.path)
         return cloudpickle.loads(self._content)
 
 
-def trial(parcel: Parcel, protocol: Protocol, label: str, seed: int) -> Run:
+def trial(packed: PackedAgent, protocol: Protocol, label: str, seed: int) -> Run:
     """Train and score one seed. A failure is written into the result, not raised."""
     run = Run(label, seed)
     with _one_at_a_time:
         began = training_clock().now()
         try:
-            _run(*parcel.open(), protocol, run, began)
+            _run(*packed.unpack(), protocol, run, began)
         except (Exception, SystemExit) as error:
             run.error = failure(error)
     return run
@@ -71,16 +74,16 @@ def failure(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())
 
 
-def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began: float) -> None:
-    kind = entrant.load()
+def _run(spec: AgentSpec, make: EnvFactory, protocol: Protocol, run: Run, began: float) -> None:
+    kind = spec.load()
 
-    def start(stack: ExitStack, make: EnvFactory) -> Referee:
+    def start(stack: ExitStack, make: EnvFactory) -> RunMonitor:
         run.startup_seconds = training_clock().now() - began
         stack.enter_context(private_randomness(run.seed))
-        return stack.enter_context(closing(Referee(run, protocol, make)))
+        return stack.enter_context(closing(RunMonitor(run, protocol, make)))
 
     def build(env: Any, seed: int) -> Any:
-        return kind(env, **entrant.keywords, **({"seed": seed} if accepts(kind, "seed") else {}))
+        return kind(env, **spec.keywords, **({"seed": seed} if accepts(kind, "seed") else {}))
 
     with ExitStack() as stack:
         stack.enter_context(private_randomness(run.seed + 1))
@@ -90,13 +93,13 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
             stack.enter_context(training.one_thread())
             make = partial(training.adapted, make)
             spare = stack.enter_context(make())
-            settings, origin = training.plan(kind, entrant.keywords, spare, name_of(spare))
-            run.agent, run.settings = entrant.label(origin), plain(settings)
+            settings, origin = training.plan(kind, spec.keywords, spare, name_of(spare))
+            run.agent, run.settings = spec.label(origin), plain(settings)
             run.zoo_steps = settings["n_timesteps"] if origin == "Zoo" else None
             training.rehearse()
-            referee = start(stack, make)
+            monitor = start(stack, make)
             _train_sb3(
-                *training.build(kind, settings, referee.new_env, run.seed, protocol.steps), referee
+                *training.build(kind, settings, monitor.new_env, run.seed, protocol.steps), monitor
             )
             return
         # A spare model meets the costs that come once: imports, compiling and the laser bank.
@@ -108,52 +111,52 @@ def _run(entrant: Entrant, make: EnvFactory, protocol: Protocol, run: Run, began
             stack.enter_context(training.one_thread())
             training.rehearse()
         else:
-            spare.learn(min(_REHEARSAL_STEPS, protocol.steps))
-        _describe(entrant, spare, run)
+            spare.learn(min(_WARM_UP_STEPS, protocol.steps))
+        _describe(spec, spare, run)
         del spare
-        referee = start(stack, make)
-        model = build(referee.new_env(metered=not ours), run.seed)
+        monitor = start(stack, make)
+        model = build(monitor.new_env(counted=not ours), run.seed)
         if sb3:
-            _train_sb3(model, protocol.steps, referee)
+            _train_sb3(model, protocol.steps, monitor)
         elif ours or "reset_num_timesteps" in inspect.signature(model.learn).parameters:
             # By name: a `learn` that takes **kwargs may ignore it, and start afresh every time.
-            _train_in_stretches(model, referee)
+            _train_in_stretches(model, monitor)
         else:
-            _train_at_once(model, referee)
+            _train_at_once(model, monitor)
         run.engine = model.engine if ours else "python"
 
 
-def _describe(entrant: Entrant, model: Any, run: Run) -> None:
-    notes, settings = [], entrant.keywords
+def _describe(spec: AgentSpec, model: Any, run: Run) -> None:
+    notes, settings = [], spec.keywords
     if isinstance(model, Agent):
         settings = model.settings.as_dict()
         notes = [f"rule={settings['rule']}"] if settings.get("rule") else []
     elif is_algorithm(model):
         notes = ["own settings"]
-    run.agent, run.settings = entrant.label(*notes, name=type(model).__name__), plain(settings)
+    run.agent, run.settings = spec.label(*notes, name=type(model).__name__), plain(settings)
 
 
-def _train_sb3(model: "BaseAlgorithm", total: int, referee: Referee) -> None:
+def _train_sb3(model: "BaseAlgorithm", total: int, monitor: RunMonitor) -> None:
     from pbrl_gym.interop import training
 
-    referee.run.rollout = training.rollout(model)
+    monitor.run.rollout = training.rollout(model)
     with suppress(RunOver):
-        training.train(model, total, lambda: referee.score_if_due(model, model.num_timesteps))
-    referee.finish(model, model.num_timesteps)
+        training.train(model, total, lambda: monitor.score_if_due(model, model.num_timesteps))
+    monitor.finish(model, model.num_timesteps)
 
 
-def _train_in_stretches(model: Any, referee: Referee) -> None:
+def _train_in_stretches(model: Any, monitor: RunMonitor) -> None:
     """With no callback, which would take our agents off the compiled engine."""
-    steps = referee.steps
-    while not referee.over:
-        model.learn(max(1, referee.due - steps), reset_num_timesteps=False)
-        steps = max(referee.due, referee.steps)
-        referee.score(model, steps)
+    steps = monitor.steps
+    while not monitor.over:
+        model.learn(max(1, monitor.due - steps), reset_num_timesteps=False)
+        steps = max(monitor.due, monitor.steps)
+        monitor.score(model, steps)
 
 
-def _train_at_once(model: Any, referee: Referee) -> None:
+def _train_at_once(model: Any, monitor: RunMonitor) -> None:
     """For a `learn` that may not be able to carry on: it is scored between two of its steps."""
-    referee.before_step = lambda: referee.score_if_due(model, referee.steps)
+    monitor.before_step = lambda: monitor.score_if_due(model, monitor.steps)
     with suppress(RunOver):
-        model.learn(referee.protocol.steps)
-    referee.finish(model, referee.steps or referee.protocol.steps)
+        model.learn(monitor.protocol.steps)
+    monitor.finish(model, monitor.steps or monitor.protocol.steps)

@@ -19,7 +19,7 @@ from pbrl_gym.envs import paper
 from pbrl_gym.experiments.env_factory import env_factory
 from pbrl_gym.experiments.output import versions
 from pbrl_gym.experiments.rounds.result import RoundsResult
-from pbrl_gym.experiments.rounds.runner import Job, Runner, Share, runner_for
+from pbrl_gym.experiments.rounds.runner import Job, RoundSums, Runner, runner_for
 from pbrl_gym.experiments.workers import spread
 from pbrl_gym.sources.base import TRACES
 from pbrl_gym.tasks.access import is_cartpole, name_of
@@ -93,19 +93,19 @@ def run_rounds(
     tasks = [(packed, first, min(size, job.rounds - first)) for first in range(0, job.rounds, size)]
     groups = min(job.rounds, TRACES)
     totals = np.empty(job.rounds)
-    shares = spread(_run_task, tasks, n_jobs, model.label if progress_bar else None)
-    for (_, first, count), share in zip(tasks, shares, strict=True):
+    batches = spread(_run_task, tasks, n_jobs, model.label if progress_bar else None)
+    for (_, first, count), batch in zip(tasks, batches, strict=True):
         if first == 0:
-            sums = np.zeros((*share.sums.shape[:2], groups))
-            variety = np.zeros((len(share.variety), groups))
-            arm_rewards = np.zeros(share.arm_rewards.shape)
-        for total, part in ((sums, share.sums), (variety, share.variety)):
+            sums = np.zeros((*batch.sums.shape[:2], groups))
+            variety = np.zeros((len(batch.variety), groups))
+            arm_rewards = np.zeros(batch.arm_rewards.shape)
+        for total, part in ((sums, batch.sums), (variety, batch.variety)):
             start = first % groups
             fits = min(part.shape[-1], groups - start)
             total[..., start : start + fits] += part[..., :fits]
             total[..., : part.shape[-1] - fits] += part[..., fits:]
-        arm_rewards += share.arm_rewards
-        totals[first : first + count] = share.totals
+        arm_rewards += batch.arm_rewards
+        totals[first : first + count] = batch.totals
 
     sizes = (job.rounds - np.arange(groups) + TRACES - 1) // TRACES
     by_trace = {name: (sums[:, k] / sizes).T for k, name in enumerate(MEASURES[: sums.shape[1]])}
@@ -195,7 +195,7 @@ def _unpacked(token: str, pickled: np.ndarray, arrays: dict[int, np.ndarray]) ->
     return packed
 
 
-def _run_task(packed: _PackedJob, first: int, count: int) -> Share:
+def _run_task(packed: _PackedJob, first: int, count: int) -> RoundSums:
     return runner_for(packed.job).run(first, count)
 
 

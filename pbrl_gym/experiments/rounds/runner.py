@@ -53,7 +53,7 @@ class Job:
         return self.agent(self.make_env(), seed=seed, engine=self.engine, **self.agent_kwargs)
 
 
-class Share(NamedTuple):
+class RoundSums(NamedTuple):
     """The sums of consecutive rounds. Column 0 belongs to the first of them."""
 
     sums: np.ndarray
@@ -165,12 +165,12 @@ class Runner:
             rows[before_end:] = stream.rows(0, steps - before_end)
         return steps * np.arange(self.lanes)
 
-    def run(self, first: int, count: int) -> Share:
+    def run(self, first: int, count: int) -> RoundSums:
         """Rounds `first` to `first + count`."""
         model, episodes, lanes = self.model, self.job.episodes, self.lanes
         columns = min(count, TRACES)
         arms = model.n_actions if self.is_bandit and model.n_actions <= MAX_ARMS_LISTED else 0
-        share = Share(
+        sums = RoundSums(
             np.zeros((episodes, len(MEASURES) if self.is_bandit else 3, columns)),
             np.zeros((episodes // WINDOW, columns)),
             np.zeros((episodes, arms)),
@@ -182,7 +182,7 @@ class Runner:
         for start in range(0, count, lanes):
             numbers = np.arange(start, start + lanes)
             tally = Tally(
-                *share[:3],
+                *sums[:3],
                 column=numbers % columns,
                 episode=np.where(numbers < count, 0, episodes),  # spare lanes record nothing
                 total=np.zeros(lanes),
@@ -193,8 +193,8 @@ class Runner:
                 loop.run(memory, words[numbers], self._place(signal, cursors[numbers]), tally)
             else:
                 self._run_in_python(int(words[start, 0] >> 1), int(cursors[start]), tally)
-            share.totals[start : start + lanes] = tally.total[: count - start]
-        return share
+            sums.totals[start : start + lanes] = tally.total[: count - start]
+        return sums
 
     def _share_channel(self, model: Agent) -> None:
         """Keep an entropy channel to the bank. Each round's seed would have it make new traces."""

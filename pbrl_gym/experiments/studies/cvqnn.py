@@ -24,16 +24,16 @@ MAX_RUNS = 1000
 EVERY = 50
 """Pulls between the points of a curve."""
 
-ENTRANTS: dict[str, tuple[str, dict[str, Any]]] = {
+AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
     "published": ("cvqnn", {"rule": "paper"}),
     "default": ("cvqnn", {}),
     **{name: (name, {}) for name in ("pbrl", "q", "tow", "ucb", "thompson")},
 }
-"""Each entrant's agent, by its name on the command line, and its settings."""
+"""The agents of the study: each one's name on the command line, and its settings."""
 
 
 class Curves(NamedTuple):
-    """An entrant's runs. The axes are σ, run and, in a curve, every 50th pull from 0."""
+    """An agent's runs. The axes are σ, run and, in a curve, every 50th pull from 0."""
 
     label: str
     settings: dict[str, Any]
@@ -48,7 +48,7 @@ class Curves(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """What was measured. A run has the same seed for every σ and entrant."""
+    """What was measured. A run has the same seed for every σ and agent."""
 
     curves: dict[str, Curves]
     runs: int
@@ -79,10 +79,10 @@ def run_study(
     progress_bar: bool = False,
     checkpoint: PathLike | Checkpoint | None = None,
 ) -> Study:
-    """Run every entrant on the thesis's bandit, at each of its four noise levels.
+    """Run every agent on the thesis's bandit, at each of its four noise levels.
 
     Args:
-        runs: Independent runs for each entrant and σ.
+        runs: Independent runs for each agent and σ.
         pulls: Pulls in a run, a multiple of 50. The arms switch after 5,000.
         seed: The result depends on this, and never on `n_jobs`.
         n_jobs: Workers, as in joblib.
@@ -96,22 +96,22 @@ def run_study(
     if pulls % EVERY:
         raise ValueError(f"pulls must be a multiple of {EVERY}, not {pulls:,}")
     seeds = range(seed * MAX_RUNS, seed * MAX_RUNS + runs)
-    tasks = list(product(ENTRANTS, [pulls], SIGMAS, seeds))
-    inputs = run_study, ENV, ENTRANTS, SIGMAS, runs, pulls, seed
+    tasks = list(product(AGENTS, [pulls], SIGMAS, seeds))
+    inputs = run_study, ENV, AGENTS, SIGMAS, runs, pulls, seed
     with journal_in(checkpoint, inputs, (Curves,)) as journal:
         progress = "Runs" if progress_bar else None
         done = list(spread(_one_run, tasks, n_jobs, progress, journal=journal))
     curves, each = {}, len(SIGMAS) * runs
-    for first, name in zip(range(0, len(done), each), ENTRANTS, strict=True):
+    for first, name in zip(range(0, len(done), each), AGENTS, strict=True):
         labels, settings, *parts = zip(*done[first : first + each], strict=True)
         arrays = (np.reshape(part, (len(SIGMAS), runs, *part[0].shape)) for part in parts)
         curves[name] = Curves(labels[0], _with_source(settings[0]), *arrays)
     return Study(curves, runs, pulls, seed)
 
 
-def _one_run(entrant: str, pulls: int, sigma: float, seed: int) -> Curves:
+def _one_run(agent: str, pulls: int, sigma: float, seed: int) -> Curves:
     """A single round, because the claims need each run's rewards by arm, and not their mean."""
-    name, keywords = ENTRANTS[entrant]
+    name, keywords = AGENTS[agent]
     result = run_rounds(
         agent_class(name),
         ENV,
@@ -134,7 +134,7 @@ def _one_run(entrant: str, pulls: int, sigma: float, seed: int) -> Curves:
 
 
 def _with_source(settings: dict[str, Any]) -> dict[str, Any]:
-    """A run's settings, with the laser in place of its arguments. No entrant has another source."""
+    """A run's settings, with the laser in place of its arguments. No agent has another source."""
     if settings.get("source") is None:
         return settings
     return settings | {"source": LaserChaos(**settings["source"])}

@@ -57,9 +57,9 @@ def delays(best: np.ndarray) -> np.ndarray:
     return np.where(found.any(axis=2), found.argmax(axis=2) * EVERY + WINDOW, np.inf)
 
 
-def judge(study: Study, entrant: str) -> list[Claim]:
-    """Each of the thesis's claims about its results, for one entrant."""
-    curves = study.curves[entrant]
+def judge(study: Study, agent: str) -> list[Claim]:
+    """Each of the thesis's claims about its results, for one agent."""
+    curves = study.curves[agent]
     before, final = curves.rewards[:, :, SWITCH // EVERY], curves.rewards[:, :, -1]
     slopes, waits = study.late_rate(curves.rewards), delays(curves.best)
     waited, slower = _trend(np.minimum(waits, study.pulls - SWITCH), 1, ",.0f")

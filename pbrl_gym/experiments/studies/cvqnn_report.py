@@ -45,8 +45,8 @@ def _finish(axes: Any, title: str, ylabel: str) -> None:
 def arm_figure(study: Study, level: int) -> Any:
     """The thesis's figure for the `level`th σ: accumulated reward by arm, under both rules."""
     made, panels = output.figure(1, 2, (4.2, 3.4))
-    for axes, entrant in zip(panels, _JUDGED, strict=True):
-        curves = study.curves[entrant]
+    for axes, agent in zip(panels, _JUDGED, strict=True):
+        curves = study.curves[agent]
         mean, error = _mean_and_error(curves.rewards[level])
         for arm, (before, after) in enumerate(zip(_BEFORE, _AFTER, strict=True)):
             name = f"Arm {arm + 1}: {before:g}, then {after:g}"
@@ -58,7 +58,7 @@ def arm_figure(study: Study, level: int) -> Any:
 
 
 def regret_figure(study: Study) -> Any:
-    """Every entrant's accumulated regret, with a panel for each σ."""
+    """Every agent's accumulated regret, with a panel for each σ."""
     made, panels = output.figure(2, 2, (4.2, 3.4))
     for level, axes in enumerate(panels.flat):
         for name, curves in study.curves.items():
@@ -123,7 +123,7 @@ def save(study: Study, folder: PathLike) -> str:
         folder / "settings.json", scale | {"agents": agents, "versions": output.versions("scipy")}
     )
 
-    judged = {study.curves[entrant].label: judge(study, entrant) for entrant in _JUDGED}
+    judged = {study.curves[agent].label: judge(study, agent) for agent in _JUDGED}
     claims = list(zip(*judged.values(), strict=True))
     verdicts = output.table(
         ["Claim", "Figure", *judged],

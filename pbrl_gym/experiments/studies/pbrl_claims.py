@@ -48,7 +48,7 @@ def _positive(estimate: Estimate) -> str:
     return HOLDS if estimate.low > 0 else FAILS if estimate.high <= 0 else OPEN
 
 
-class _Judge:
+class _ClaimTests:
     """Kinds of claim. Each method gives what was measured, in words, and a verdict."""
 
     def __init__(self, study: Study, risk: float) -> None:
@@ -143,32 +143,32 @@ def judge(study: Study) -> list[Claim]:
     beside = f"at or beside the autocorrelation's minimum ({trough})"
 
     # Each row: name, figure, claim, whether it rests on the signal's order, and how to judge it.
-    rows: list[tuple[str, str, str, bool, Callable[[_Judge], Any]]] = [
+    rows: list[tuple[str, str, str, bool, Callable[[_ClaimTests], Any]]] = [
         (
             "pbrl_fom", "S1", "PBRL's figure of merit on normal noise is near 45 (40 to 52)", False,
-            lambda j: j.fom(normal, 40, 52),
+            lambda tests: tests.fom(normal, 40, 52),
         ),
         (
             "q_fom", "S1", "Q-learning's figure of merit is near 148 (135 to 190)", False,
-            lambda j: j.fom(q, 135, 190),
+            lambda tests: tests.fom(q, 135, 190),
         ),
         (
             "beats_q", "3(a)", "PBRL learns faster than Q-learning on every source", False,
-            lambda j: j.all_positive(
+            lambda tests: tests.all_positive(
                 {name: each - q_steps for name, each in (steps | {"Uniform": uniform}).items()},
                 "least lead: {gap} steps, {name}",
             ),
         ),
         (
             "uniform_slowest", "3(a)", "Uniform noise is the slowest of the four sources", True,
-            lambda j: j.all_positive(
+            lambda tests: tests.all_positive(
                 {name: each - uniform for name, each in steps.items()},
                 "least lead over it: {gap} steps, {name}",
             ),
         ),
         (
             "others_alike", "3(a)", f"The other three do not differ evidently ({FLAT:.0%})", True,
-            lambda j: j.all_within(
+            lambda tests: tests.all_within(
                 {f"{a} minus {b}": steps[a] - steps[b] for a, b in combinations(steps, 2)},
                 FLAT * steps[signal].mean(),
                 "widest gap: {gap} steps, {name}",
@@ -176,56 +176,56 @@ def judge(study: Study) -> list[Claim]:
         ),
         (
             "shortest_slowest", "3(b)", f"{study.at(1)} is the slowest interval", True,
-            lambda j: j.all_positive(
+            lambda tests: tests.all_positive(
                 {name: each - shortest for name, each in sweep.items()},
                 "least lead over it: {gap} steps, {name}",
             ),
         ),
         (
             "fastest_at_trough", "3(c)", f"Learning is fastest {beside}", True,
-            lambda j: j.extreme(early_steps, 1, "steps"),
+            lambda tests: tests.extreme(early_steps, 1, "steps"),
         ),
         (
             "beats_surrogate", "3(c)", f"At {trough} the signal beats its surrogate", True,
-            lambda j: j.all_positive({"": chaos - surrogate}, "{gap} steps"),
+            lambda tests: tests.all_positive({"": chaos - surrogate}, "{gap} steps"),
         ),
         (
             "surrogate_steps_flat", "3(c)", f"Surrogates' speed is flat ({FLAT:.0%})", True,
-            lambda j: j.flat(early_steps, "steps"),
+            lambda tests: tests.flat(early_steps, "steps"),
         ),
         (
             "variety_lowest_at_trough", "4(a, c)", f"Variety is lowest {beside}", True,
-            lambda j: j.extreme(early_variety, -1, "states"),
+            lambda tests: tests.extreme(early_variety, -1, "states"),
         ),
         (
             "surrogate_variety_flat", "4(b, c)", f"Surrogates' variety is flat ({FLAT:.0%})", True,
-            lambda j: j.flat(early_variety, "states"),
+            lambda tests: tests.flat(early_variety, "states"),
         ),
         (
             "variety_mirrors_steps", "3(c), 4(c)", "Less variety goes with faster learning", True,
-            lambda j: j.mirrored(),
+            lambda tests: tests.mirrored(),
         ),
         (
             "pbrl_variety_falls", "4(d)", "PBRL's variety falls on every source", False,
-            lambda j: j.all_positive(fall, "least fall: {gap} states, {name}"),
+            lambda tests: tests.all_positive(fall, "least fall: {gap} states, {name}"),
         ),
         (
             "q_variety_rises", "4(d)", "Q-learning's variety rises", False,
-            lambda j: j.all_positive({"": -q_fall}, "{gap} states"),
+            lambda tests: tests.all_positive({"": -q_fall}, "{gap} states"),
         ),
         (
             "varieties_meet", "4(d)", f"It ends similar to PBRL's ({SIMILAR:.0%})", False,
-            lambda j: j.all_within(
+            lambda tests: tests.all_within(
                 {name: q_late - each for name, each in late.items()},
                 SIMILAR * float(np.mean(list(late.values()))),
                 "widest gap: {gap} states over {name}",
             ),
         ),
     ]  # fmt: skip
-    bench = _Judge(study, RISK / len(rows))
+    claim_tests = _ClaimTests(study, RISK / len(rows))
     claims = []
     for name, figure, text, needs_signal, test in rows:
-        measured, verdict = test(bench)
+        measured, verdict = test(claim_tests)
         if needs_signal and study.signal.length < SAMPLES_TO_JUDGE:
             measured, verdict = f"{measured}; the recording is too short to judge", OPEN
         claims.append(Claim(name, figure, text, measured, verdict))
@@ -260,4 +260,6 @@ def control(study: Study) -> Control:
     """How much of the signal's gain autocorrelation gives by itself."""
     signal, one_lag = gains(study, study.trough)
     all_lags = early_steps(study.runs[SPECTRUM]) - early_steps(study.runs[NORMAL])
-    return Control(*_Judge(study, RISK).intervals([signal, one_lag, all_lags, signal - all_lags]))
+    return Control(
+        *_ClaimTests(study, RISK).intervals([signal, one_lag, all_lags, signal - all_lags])
+    )

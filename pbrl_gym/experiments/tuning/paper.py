@@ -14,7 +14,7 @@ from pbrl_gym.agents import Agent
 from pbrl_gym.agents.pbrl.agent import PBRL
 from pbrl_gym.agents.q_learning import QLearning
 from pbrl_gym.experiments.resuming.journal import Journal
-from pbrl_gym.experiments.tuning.problem import Found, Problem
+from pbrl_gym.experiments.tuning.problem import Problem, SearchOutcome
 from pbrl_gym.experiments.tuning.result import Trial
 from pbrl_gym.sources import Normal, Surrogate
 
@@ -89,7 +89,7 @@ def search(
     n_jobs: int | None,
     bar: Any,
     journal: Journal,
-) -> Found:
+) -> SearchOutcome:
     """Nelder-Mead on the figure of merit and, for PBRL, a golden-section search on the scale."""
     ranges, trials = ranges_of(problem.agent), []
 
@@ -128,7 +128,7 @@ def search(
         )
         best = _scaled(best, exponent)
     rounded = [float(f"{value:.4g}") for value in best]  # as in table 1; these are what is scored
-    return Found(dict(zip(ranges, rounded, strict=True)), trials)
+    return SearchOutcome(dict(zip(ranges, rounded, strict=True)), trials)
 
 
 def _scaled(values: np.ndarray, c: float) -> np.ndarray:

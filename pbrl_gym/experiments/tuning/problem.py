@@ -49,7 +49,7 @@ class Problem:
         )
 
 
-class Found(NamedTuple):
+class SearchOutcome(NamedTuple):
     """A method's answer: the settings to change (none, to keep the defaults), and its trials."""
 
     changes: dict[str, Any]

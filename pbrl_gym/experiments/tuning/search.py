@@ -8,7 +8,7 @@ import numpy as np
 
 from pbrl_gym.experiments.resuming.journal import Journal
 from pbrl_gym.experiments.rounds.result import RoundsResult
-from pbrl_gym.experiments.tuning.problem import Found, Problem
+from pbrl_gym.experiments.tuning.problem import Problem, SearchOutcome
 from pbrl_gym.experiments.tuning.result import Trial
 from pbrl_gym.experiments.tuning.space import Space
 from pbrl_gym.experiments.workers import spread
@@ -46,7 +46,7 @@ def search(
     n_jobs: int | None,
     bar: Any,
     journal: Journal,
-) -> Found:
+) -> SearchOutcome:
     """The settings with the highest mean return, if they clearly beat the defaults."""
     from scipy.optimize import differential_evolution
     from scipy.stats import qmc
@@ -97,7 +97,7 @@ def search(
     found = _run_off(
         problem, finalists[:FINALISTS], rounds * MORE_ROUNDS, seeds[1], n_jobs, bar, journal
     )
-    return Found(found.changes, trials + found.trials)
+    return SearchOutcome(found.changes, trials + found.trials)
 
 
 def _run_off(
@@ -108,7 +108,7 @@ def _run_off(
     n_jobs: int | None,
     bar: Any,
     journal: Journal,
-) -> Found:
+) -> SearchOutcome:
     """The best finalist on new rounds, among those that beat the defaults in a paired t test."""
     from scipy.stats import t
 
@@ -129,4 +129,4 @@ def _run_off(
         gain, error = usual.estimate(mean_returns(result) - mean_returns(usual))
         if gain > max(lead, clear * error):
             best, lead = settings, gain
-    return Found(best, trials)
+    return SearchOutcome(best, trials)

@@ -115,7 +115,7 @@ def test_a_stopped_job_carries_on_to_the_same_result(
     monkeypatch.setattr(paper, "GOLDEN_ITERATIONS", 2)
     monkeypatch.setattr(pbrl, "_EPISODES_WORTH_SHARING", 32 * 40)  # some of either kind
     monkeypatch.setattr(cvqnn, "SIGMAS", (0.3,))
-    monkeypatch.setattr(cvqnn, "ENTRANTS", {name: (name, {}) for name in ("tow", "ucb")})
+    monkeypatch.setattr(cvqnn, "AGENTS", {name: (name, {}) for name in ("tow", "ucb")})
     real, done, limit = getattr(module, work), 0, None
 
     def counted(*args, **kwargs):

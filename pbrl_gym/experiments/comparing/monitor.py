@@ -19,7 +19,7 @@ class RunOver(BaseException):
     """Leaves a `learn` that has no other way to be stopped, past any `except Exception`."""
 
 
-class Referee:
+class RunMonitor:
     """Hands out a run's training environments, and fills in its `Run`."""
 
     def __init__(self, run: Run, protocol: Protocol, make: EnvFactory) -> None:
@@ -28,19 +28,19 @@ class Referee:
         """The step count at which to call `score` next."""
         self.over = False
         self.steps, self.regret = 0, 0.0
-        """Totals over the metered environments."""
+        """Totals over the environments that count their steps."""
         self.before_step: Callable[[], None] = lambda: None
         self._envs: list[Env] = []
         self._evaluator: Evaluator | None = None
         self._now, run.clock = training_clock()
         self._zero = self._now()
 
-    def new_env(self, metered: bool = True) -> Env:
-        """An environment to train on. Metered, it counts steps and regret but has no twin."""
+    def new_env(self, counted: bool = True) -> Env:
+        """An environment to train on. If `counted`, it counts steps and regret but has no twin."""
         began = self._now()
         env = self._own_env(1 + len(self._envs))
-        if metered or (self.protocol.bandit and not isinstance(env.unwrapped, Bandit)):
-            env = _Meter(env, self._note, lambda: self.before_step())
+        if counted or (self.protocol.bandit and not isinstance(env.unwrapped, Bandit)):
+            env = _CountSteps(env, self._note, lambda: self.before_step())
             # For a class that takes no seed, or does not pass it on.
             env.reset(seed=self.run.seed + len(self._envs))
             env.action_space.seed(self.run.seed + len(self._envs))
@@ -65,7 +65,7 @@ class Referee:
         core, pull, regret = self._envs[0].unwrapped, None, self.regret
         if isinstance(core, Bandit):
             pull = max(core.start_pull, core.pulls - 1)
-            regret = regret if isinstance(self._envs[0], _Meter) else core.total_regret
+            regret = regret if isinstance(self._envs[0], _CountSteps) else core.total_regret
         # Every scoring has episodes of its own, and they are the same for every agent.
         seed = (run.seed << 32) + 2 * len(run.scorings)
         evaluate = partial(
@@ -109,7 +109,7 @@ class Referee:
             each.close()
 
 
-class _Meter(Wrapper):
+class _CountSteps(Wrapper):
     def __init__(self, env: Env, note: Callable[[Any], None], before: Callable[[], None]) -> None:
         super().__init__(env)
         # Plain functions, so that the steps on an agent's deep copy of this count too.

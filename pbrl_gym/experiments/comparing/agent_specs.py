@@ -12,7 +12,7 @@ from pbrl_gym.spaces.actions import MAX_ACTIONS, Actions
 _FORMS = "a name, a class with learn and predict, or a pair of one of those and its keywords"
 
 
-class Entrant(NamedTuple):
+class AgentSpec(NamedTuple):
     """An agent's name or class, its keywords, and the user's own label for it."""
 
     kind: Any
@@ -47,16 +47,16 @@ def default_names(actions: Space) -> list[str]:
     return ["pbrl", *tabular, *sb3.algorithms_for(actions)]
 
 
-def entrants(agents: Any, source: Any = None) -> list[Entrant]:
-    """Checked entrants from `compare`'s `agents`. `source` goes to those that read a signal."""
+def agent_specs(agents: Any, source: Any = None) -> list[AgentSpec]:
+    """Checked specs from `compare`'s `agents`. `source` goes to those that read a signal."""
     if isinstance(agents, str):
         agents = [name.strip() for name in agents.split(",") if name.strip()]
     elif callable(agents) or _is_pair(agents):
         agents = [agents]
     if isinstance(agents, Mapping):
-        found = [_entrant(entry, str(alias)) for alias, entry in agents.items()]
+        found = [_agent_spec(entry, str(alias)) for alias, entry in agents.items()]
     elif isinstance(agents, list | tuple):
-        found = [_entrant(entry, None) for entry in agents]
+        found = [_agent_spec(entry, None) for entry in agents]
     else:
         raise TypeError(f"agents must be a list, each {_FORMS}; got {agents!r:.80}")
     if not found:
@@ -74,7 +74,7 @@ def _is_pair(entry: Any) -> bool:
     return isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[1], Mapping)
 
 
-def _entrant(entry: Any, alias: str | None) -> Entrant:
+def _agent_spec(entry: Any, alias: str | None) -> AgentSpec:
     kind, keywords = entry if _is_pair(entry) else (entry, {})
     if isinstance(kind, str) and ":" in kind:
         kind = ours.agent_class(kind)
@@ -86,9 +86,9 @@ def _entrant(entry: Any, alias: str | None) -> Entrant:
         raise TypeError(f"{kind.__name__} needs a learn and a predict method")
     if "seed" in keywords:
         raise ValueError("each run has a seed of its own: set the comparison's seeds instead")
-    return Entrant(kind, dict(keywords), alias)
+    return AgentSpec(kind, dict(keywords), alias)
 
 
-def _reads_signal(entrant: Entrant) -> bool:
-    settings = None if entrant.kind in sb3.ALGORITHMS else getattr(entrant.load(), "Settings", None)
+def _reads_signal(spec: AgentSpec) -> bool:
+    settings = None if spec.kind in sb3.ALGORITHMS else getattr(spec.load(), "Settings", None)
     return isinstance(settings, type) and issubclass(settings, ours.SignalSettings)
