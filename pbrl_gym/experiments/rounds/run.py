@@ -1,13 +1,8 @@
 """Average many independent learning rounds, as papers in this field do."""
 
-import io
 import math
-import pickle
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from pbrl_gym import checks
@@ -18,6 +13,7 @@ from pbrl_gym.engine.tally import MEASURES
 from pbrl_gym.envs import paper
 from pbrl_gym.experiments.env_factory import env_factory
 from pbrl_gym.experiments.output import versions
+from pbrl_gym.experiments.rounds.packed_job import PackedJob
 from pbrl_gym.experiments.rounds.result import RoundsResult
 from pbrl_gym.experiments.rounds.runner import Job, RoundSums, Runner, runner_for
 from pbrl_gym.experiments.workers import spread
@@ -26,7 +22,6 @@ from pbrl_gym.tasks.access import is_cartpole, name_of
 
 MAX_ROUNDS, MAX_EPISODES = 100_000_000, 1_000_000
 _FEWEST_TASKS, _MOST_TASKS, _STEPS_A_TASK = 16, 1024, 50_000_000
-_MAPPED_BYTES = 2**20  # joblib maps an array above this size from a file, and copies a smaller one
 
 
 def run_rounds(
@@ -89,7 +84,7 @@ def run_rounds(
         target = paper.TARGET
 
     size = _rounds_a_task(runner)
-    packed = _PackedJob(job)
+    packed = PackedJob(job)
     tasks = [(packed, first, min(size, job.rounds - first)) for first in range(0, job.rounds, size)]
     groups = min(job.rounds, TRACES)
     totals = np.empty(job.rounds)
@@ -138,64 +133,7 @@ def run_rounds(
     )
 
 
-class _JobPickler(cloudpickle.Pickler):
-    """Leaves large arrays out of the pickle, so that the workers share joblib's one copy."""
-
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.arrays: dict[int, np.ndarray] = {}
-
-    def persistent_id(self, item: object) -> int | None:
-        if not isinstance(item, np.ndarray) or item.nbytes <= _MAPPED_BYTES or item.dtype.hasobject:
-            return None
-        self.arrays[id(item)] = item
-        return id(item)
-
-
-class _JobUnpickler(pickle.Unpickler):
-    """Puts back the arrays that `_JobPickler` left out."""
-
-    def __init__(self, pickled: np.ndarray, arrays: dict[int, np.ndarray]) -> None:
-        super().__init__(io.BytesIO(pickled.data))
-        self._arrays = arrays
-
-    def persistent_load(self, key: int) -> np.ndarray:
-        return self._arrays[key]
-
-
-class _PackedJob:
-    """A job that is pickled once and unpickled once in each worker, however many tasks it has.
-
-    It can hold a long recording. Its pickle goes as an array, which joblib writes to a file once.
-    """
-
-    def __init__(self, job: Job) -> None:
-        self.job = job
-
-    @cached_property
-    def _parts(self) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-        file = io.BytesIO()
-        pickler = _JobPickler(file)
-        pickler.dump(self.job)
-        return np.frombuffer(file.getvalue(), np.uint8), pickler.arrays
-
-    def __reduce__(self) -> tuple[Callable[..., "_PackedJob"], tuple[object, ...]]:
-        return _unpacked, (self.job.token, *self._parts)
-
-
-_last_unpacked: dict[str, _PackedJob] = {}
-
-
-def _unpacked(token: str, pickled: np.ndarray, arrays: dict[int, np.ndarray]) -> _PackedJob:
-    packed = _last_unpacked.get(token)
-    if packed is None:
-        packed = _PackedJob(_JobUnpickler(pickled, arrays).load())
-        _last_unpacked.clear()
-        _last_unpacked[token] = packed
-    return packed
-
-
-def _run_task(packed: _PackedJob, first: int, count: int) -> RoundSums:
+def _run_task(packed: PackedJob, first: int, count: int) -> RoundSums:
     return runner_for(packed.job).run(first, count)
 
 

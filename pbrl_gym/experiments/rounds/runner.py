@@ -2,7 +2,6 @@
 
 import math
 import uuid
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from pbrl_gym.engine.loops.single import SingleDriver
 from pbrl_gym.engine.tally import MEASURES, WINDOW, Tally, recorder
 from pbrl_gym.envs import Bandit
 from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.rounds.trace_bank import TraceBank
 from pbrl_gym.sources import Correlated, LaserChaos, Normal, Source, Stream, Surrogate, Uniform
 from pbrl_gym.sources.base import TRACES
 from pbrl_gym.tasks.randomness import private_randomness, reseed_generators
@@ -62,29 +62,6 @@ class RoundSums(NamedTuple):
     totals: np.ndarray
 
 
-class _Bank(Source):
-    """A source that keeps the traces it has read: a surrogate's costs a whole shuffle to make.
-
-    A `closed` bank has only the traces of `bank_length`, and gives those for any other number.
-    """
-
-    def __init__(self, source: Source, width: int, closed: bool = False) -> None:
-        self.source, self.width, self.closed = source, width, closed
-        self.length = source.length
-        self._traces = math.ceil(source.bank_length / source.length)
-        # Each column reads traces of its own, and a round can run on past the last of the bank.
-        self._reader = lru_cache(width * (TRACES + 2))(source.reader)
-
-    def trace(self, index: int) -> np.ndarray:
-        return self.reader(index)(slice(None))
-
-    def reader(self, index: int) -> Callable[[slice], np.ndarray]:
-        return self._reader(index % self._traces if self.closed else index)
-
-    def arguments(self) -> dict[str, object]:
-        return {"source": self.source, "width": self.width, "closed": self.closed}
-
-
 def _is_simulated(source: Source) -> bool:
     """Whether the source is one of ours whose traces are short and follow from its `repr`."""
     if type(source) is Surrogate:
@@ -110,18 +87,18 @@ class Runner:
         """The most steps that one round can take."""
         self._segment = self.source.bank_length / TRACES if self.source else 0
         self._width = model.session.learner.width
-        self._bank: _Bank | None = None
-        self._channel_bank: _Bank | None = None
+        self._bank: TraceBank | None = None
+        self._channel_bank: TraceBank | None = None
         self._fetches = False
         """Whether each compiled round fetches its own rows, because a tape would cost more."""
         self._tape_rows = 1
         """The rows of the signal after which a compiled round wraps around to the first."""
         if self.source is not None:
-            self._bank = _Bank(self.source, self._width)
+            self._bank = TraceBank(self.source, self._width)
             reach = math.ceil(self._segment * min(job.rounds, TRACES)) + self.most_steps
             self._tape_rows = int(min(self.source.bank_length, reach))
             if not _is_simulated(self.source):  # it can be of any length
-                self._channel_bank = _Bank(self.source, self._width, closed=True)
+                self._channel_bank = TraceBank(self.source, self._width, closed=True)
                 self._fetches = job.rounds * (self.most_steps + _ROWS_A_FETCH) < self._tape_rows
 
     def _draws(self, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
