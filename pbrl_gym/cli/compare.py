@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.cli import options
 
 
@@ -16,14 +17,15 @@ def _names(agents: str | None, env: str, env_kwargs: dict[str, object]) -> list[
 
     if agents is None:
         with make_env(env, **env_kwargs) as made:
-            return default_names(made.action_space)
+            actions = made.action_space
+        return default_names(actions)
     names = [name.strip() for name in agents.split(",") if name.strip()]
     return [name if ":" in name else name.lower() for name in names]
 
 
-def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+def _with_settings(names: list[str], settings: Keywords) -> list[tuple[str, Keywords]]:
     """Each agent with its share of the AGENT.NAME=VALUE settings."""
-    keywords: dict[str, dict[str, Any]] = {name: {} for name in names}
+    keywords: dict[str, Keywords] = {name: {} for name in names}
     for key, value in settings.items():
         agent, _, setting = key.rpartition(".")
         if not agent and len(keywords) == 1:
@@ -36,7 +38,7 @@ def _with_settings(names: list[str], settings: dict[str, Any]) -> list[tuple[str
     return [(name, keywords[name]) for name in names]
 
 
-def _check_names(configured: list[tuple[str, dict[str, Any]]]) -> None:
+def _check_names(configured: list[tuple[str, Keywords]]) -> None:
     """Refuse a misspelt setting of our agents now, and not after the others have trained."""
     from pbrl_gym.agents import NAMES, Agent, agent_class
 
@@ -85,7 +87,7 @@ def _check_names(configured: list[tuple[str, dict[str, Any]]]) -> None:
 def command(
     env: str,
     agents: str | None,
-    settings: dict[str, Any],
+    settings: Keywords,
     source: str | None,
     channel: str | None,
     interval_ps: float | None,

@@ -1,9 +1,8 @@
 """`pbrl-gym evaluate`."""
 
-from typing import Any
-
 import click
 
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.cli import options
 
 
@@ -20,7 +19,7 @@ def command(
     env: str | None,
     episodes: int,
     seed: int,
-    env_kwargs: dict[str, Any],
+    env_kwargs: Keywords,
     max_steps: int | None,
     stochastic: bool,
 ) -> None:

@@ -4,12 +4,14 @@ import ast
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from pbrl_gym.aliases import Keywords
+
 if TYPE_CHECKING:
-    from pbrl_gym.sources import Recording
+    from pbrl_gym.sources import Recording, Source
 
 Command = TypeVar("Command", bound=Callable[..., object])
 
@@ -82,7 +84,7 @@ def _reader_option(
     )
 
 
-def _file_keywords() -> dict[str, Any]:
+def _file_keywords() -> Keywords:
     context = click.get_current_context(silent=True)
     return {} if context is None else context.meta.get(_FILE_KEYWORDS, {})
 
@@ -142,7 +144,9 @@ def _number(name: str) -> float:
         raise ValueError(f"the source {name!r} needs a number after its colon") from None
 
 
-def make_source(name: str, channel: str | None = None, interval_ps: float | None = None) -> Any:
+def make_source(
+    name: str, channel: str | None = None, interval_ps: float | None = None
+) -> "Source":
     """The source that --source names."""
     from pbrl_gym import sources
 
@@ -157,7 +161,7 @@ def make_source(name: str, channel: str | None = None, interval_ps: float | None
     if kind in ("laser", "surrogate"):
         if colon and interval_ps is not None:
             raise ValueError(f"{name} already has an interval: remove --interval-ps")
-        given: Any = _number(name) if colon else interval_ps
+        given = _number(name) if colon else interval_ps
         laser = sources.LaserChaos() if given is None else sources.LaserChaos(given)
         return laser if kind == "laser" else sources.Surrogate(laser)
     if interval_ps is not None or bool(colon) != (kind == "correlated"):
@@ -168,12 +172,12 @@ def make_source(name: str, channel: str | None = None, interval_ps: float | None
 
 
 def agent_keywords(
-    settings: dict[str, Any],
+    settings: Keywords,
     rule: str | None,
     source: str | None,
     channel: str | None,
     interval_ps: float | None,
-) -> dict[str, Any]:
+) -> Keywords:
     """An agent's keywords from --set, --rule and the `signal` options."""
     for name in settings.keys() & {"seed", "engine", "source"}:
         raise ValueError(f"{name} is not for --set: use --{name}")

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import cast
 
 import click
 
@@ -37,12 +38,13 @@ def command(
     from pbrl_gym.experiments.resuming.journal import Checkpoint
     from pbrl_gym.experiments.studies import pbrl, pbrl_report
     from pbrl_gym.experiments.workers import cluster
-    from pbrl_gym.sources import LaserChaos
+    from pbrl_gym.sources import LaserChaos, Recording
 
-    recording = options.make_source(source or "laser", channel)
-    if isinstance(recording, LaserChaos):
-        interval_ps = recording.interval_ps if ":" in (source or "") else interval_ps
-        recording = None
+    signal = options.make_source(source or "laser", channel)
+    if isinstance(signal, LaserChaos):
+        interval_ps = signal.interval_ps if ":" in (source or "") else interval_ps
+    # The study itself refuses any other source that is no recording.
+    recording = None if isinstance(signal, LaserChaos) else cast(Recording, signal)
     scale = pbrl.QUICK if quick else pbrl.FULL
     with Checkpoint(out) as checkpoint, cluster(scheduler):
         study = pbrl.run_study(

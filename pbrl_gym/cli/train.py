@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import click
 
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.cli import options, stopping
 from pbrl_gym.files import require_writable
 
@@ -32,7 +33,7 @@ def command(
     agent: str,
     steps: float,
     seed: int,
-    env_kwargs: dict[str, Any],
+    env_kwargs: Keywords,
     engine: Literal["auto", "python", "compiled"],
     episodes: int,
     save: Path | None,

@@ -10,10 +10,11 @@ from typing import Any
 
 import click
 
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.cli import options
 
 
-def _with_bare_words(axis: Any) -> Any:
+def _with_bare_words(axis: object) -> object:
     """`0.9,0.999,logit` or `[paper,standard]`, as if the shell had left the words their quotes."""
 
     def literal(word: re.Match[str]) -> str:
@@ -51,8 +52,8 @@ def command(
     env: str,
     agent: str,
     rule: str | None,
-    space: dict[str, Any],
-    settings: dict[str, Any],
+    space: dict[str, object],
+    settings: Keywords,
     source: str | None,
     channel: str | None,
     interval_ps: float | None,

@@ -2,16 +2,16 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from operator import index
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from pbrl_gym import checks
-from pbrl_gym.aliases import Env
+from pbrl_gym.aliases import Env, Info, Keywords
 
 THESIS_SCHEDULE = ((0, (0.0, 0.5, 0.3, 0.2)), (5000, (0.3, 0.2, 0.0, 0.5)))
 MAX_REWARD = 1e100
@@ -28,7 +28,7 @@ def payout(mean: float, sigma: float, bernoulli: bool, u: float, v: float) -> fl
     return mean + sigma * math.sqrt(-2 * math.log(1 - u)) * math.cos(2 * math.pi * v)
 
 
-def numbers(name: str, values: Any) -> np.ndarray:
+def numbers(name: str, values: object) -> np.ndarray:
     """`values` as an array of finite floats."""
     try:
         array = np.array(values)
@@ -46,7 +46,7 @@ def numbers(name: str, values: Any) -> np.ndarray:
     return array
 
 
-def _arms(name: str, values: Any, ndim: int, bernoulli: bool) -> np.ndarray:
+def _arms(name: str, values: object, ndim: int, bernoulli: bool) -> np.ndarray:
     array = numbers(name, values)
     if array.ndim != ndim or array.size == 0 or array.shape[-1] < 2:
         form = "a list" if ndim == 1 else "rows"
@@ -89,8 +89,8 @@ class Bandit(Env):
         return table[0] if len(table) == 1 else table
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[int, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Keywords | None = None
+    ) -> tuple[int, Info]:
         if seed is not None:
             super().reset(seed=seed)
             self.pulls, self.total_regret = self.start_pull, 0.0
@@ -98,7 +98,7 @@ class Bandit(Env):
         self.context = int(self.np_random.random() * contexts) if contexts > 1 else 0
         return self.context, {}
 
-    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[int, float, bool, bool, Info]:
         means = self.table[bisect_right(self.switches, self.pulls), self.context]
         try:
             arm = index(action)
@@ -117,11 +117,11 @@ class Bandit(Env):
         self.total_regret += regret
         return self.context, reward, True, False, {"regret": regret, "best_arm": best}
 
-    def saved_counters(self) -> dict[str, Any]:
+    def saved_counters(self) -> dict[str, float]:
         """The pull counter and the regret so far, for a model file."""
         return {"pulls": self.pulls, "total_regret": self.total_regret}
 
-    def restore_counters(self, counters: dict[str, Any]) -> None:
+    def restore_counters(self, counters: Mapping[str, object]) -> None:
         """Go to the pull that `saved_counters` gave."""
         self.pulls = checks.count("pulls", counters["pulls"], 0, 2**52)
         self.total_regret = checks.number("total_regret", counters["total_regret"], 0)
@@ -131,7 +131,7 @@ class GaussianBandit(Bandit):
     """Arms that pay their entry of `means` plus normal noise of standard deviation `sigma`."""
 
     def __init__(
-        self, means: Any = THESIS_SCHEDULE[0][1], sigma: float = 0.3, render_mode: None = None
+        self, means: ArrayLike = THESIS_SCHEDULE[0][1], sigma: float = 0.3, render_mode: None = None
     ) -> None:
         super().__init__(_arms("means", means, 1, False)[None, None], sigma)
 
@@ -139,7 +139,7 @@ class GaussianBandit(Bandit):
 class BernoulliBandit(Bandit):
     """Arms that pay 1 with their entry of `probs`, and otherwise 0."""
 
-    def __init__(self, probs: Any = (0.2, 0.7, 0.5, 0.4), render_mode: None = None) -> None:
+    def __init__(self, probs: ArrayLike = (0.2, 0.7, 0.5, 0.4), render_mode: None = None) -> None:
         super().__init__(_arms("probs", probs, 1, True)[None, None], 0.0, True)
 
 
@@ -147,7 +147,7 @@ class ContextualBandit(Bandit):
     """A row of `means` for each context. The observation is the context, drawn evenly."""
 
     def __init__(
-        self, means: Any = _CONTEXTS, sigma: float = 0.3, render_mode: None = None
+        self, means: ArrayLike = _CONTEXTS, sigma: float = 0.3, render_mode: None = None
     ) -> None:
         super().__init__(_arms("means", means, 2, False)[None], sigma)
 
@@ -164,7 +164,7 @@ class SwitchingBandit(Bandit):
 
     def __init__(
         self,
-        schedule: Any = THESIS_SCHEDULE,
+        schedule: Mapping[int, ArrayLike] | Iterable[tuple[int, ArrayLike]] = THESIS_SCHEDULE,
         sigma: float = 0.0,
         bernoulli: bool = False,
         start_pull: int = 0,

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import WrapperSpec
 
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.envs import bandits, paper
 
 
@@ -41,7 +42,7 @@ def register_bandit(id: str, **settings: Any) -> None:
         raise ValueError(f'cannot register {id!r}, an id such as "MyBandit-v0": {error}') from error
 
 
-def _register(id: str, kind: type[bandits.Bandit], settings: dict[str, Any]) -> None:
+def _register(id: str, kind: type[bandits.Bandit], settings: Keywords) -> None:
     gym.register(id, entry_point=f"{bandits.__name__}:{kind.__name__}", kwargs=settings)
 
 

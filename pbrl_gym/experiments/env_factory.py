@@ -4,19 +4,21 @@ import copy
 import dataclasses
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from pbrl_gym.aliases import Env
+from pbrl_gym.aliases import Env, Keywords
 from pbrl_gym.copying import copy_attributes
 from pbrl_gym.tasks.access import make_env
 
 EnvFactory = Callable[[], Env]
+EnvLike: TypeAlias = str | EnvSpec | Env | Callable[..., Env]
+"""An environment's id or spec, an instance to copy, or a function that makes one."""
 
 
-def env_factory(env: Any, env_kwargs: dict[str, Any] | None = None) -> EnvFactory:
+def env_factory(env: EnvLike, env_kwargs: Keywords | None = None) -> EnvFactory:
     """A function that gives a new environment at each call, from an id, an instance or a factory.
 
     It carries an id's registration with it, so it works in a process where that is unknown.
@@ -43,7 +45,7 @@ def env_factory(env: Any, env_kwargs: dict[str, Any] | None = None) -> EnvFactor
     return partial(_copy, _single(env))
 
 
-def _single(env: Any) -> Env:
+def _single(env: object) -> Env:
     if not isinstance(env, gym.Env):
         raise TypeError(
             "env must be one Gymnasium environment (not a vector of them), its id, or a function "

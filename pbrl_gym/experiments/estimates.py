@@ -1,9 +1,10 @@
 """Medians and interquartile means over seeds, with percentile bootstrap intervals."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 _RESAMPLES = 2000
 _TAILS = 0.025, 0.975
@@ -17,18 +18,18 @@ class Estimate(NamedTuple):
     high: float
 
 
-def median(values: np.ndarray) -> Any:
+def median(values: np.ndarray) -> np.ndarray:
     """The median along the last axis."""
     return np.median(values, axis=-1)
 
 
-def interquartile_mean(values: np.ndarray) -> Any:
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
     """The mean along the last axis without the lowest and highest quarter, rounded down."""
     count = values.shape[-1]
     return np.sort(values, axis=-1)[..., count // 4 : count - count // 4].mean(axis=-1)
 
 
-def bootstrap(values: Any, statistic: Callable[[np.ndarray], Any]) -> Estimate:
+def bootstrap(values: ArrayLike, statistic: Callable[[np.ndarray], np.ndarray]) -> Estimate:
     """`statistic` of one value for each seed, and its interval under resampling of the seeds."""
     values = np.asarray(values, float)
     picks = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))
@@ -55,6 +56,6 @@ class Cost(NamedTuple):
         return self.spent.value if self.is_bound else self.median.value
 
 
-def cost(spent: Any, solved: Any) -> Cost:
+def cost(spent: ArrayLike, solved: ArrayLike) -> Cost:
     """The `Cost` from what each seed spent, and whether that solved the task."""
     return Cost(bootstrap(np.where(solved, spent, np.inf), median), bootstrap(spent, median))

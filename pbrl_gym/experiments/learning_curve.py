@@ -1,6 +1,6 @@
 """The learning curve of one model."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,10 +8,13 @@ from pbrl_gym.agents import Agent
 from pbrl_gym.experiments import output
 from pbrl_gym.files import PathLike
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _MOST_POINTS = 4000
 
 
-def plot_history(model: Agent, path: PathLike | None = None, *, title: str = "") -> Any:
+def plot_history(model: Agent, path: PathLike | None = None, *, title: str = "") -> "Figure":
     """Each training episode's return against steps, with a running mean. Gives the figure."""
     returns, steps = model.history.returns, model.history.lengths.cumsum()
     window = max(5, len(returns) // 50)

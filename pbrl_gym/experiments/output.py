@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pbrl_gym.files import PathLike, atomic, write_text
 from pbrl_gym.version import __version__
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -42,7 +44,9 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def band(axes: Any, x: Any, mean: Any, error: Any, label: str | None, **style: Any) -> None:
+def band(
+    axes: "Axes", x: ArrayLike, mean: np.ndarray, error: np.ndarray, label: str | None, **style: Any
+) -> None:
     """A curve with a band of `error` on either side."""
     (line,) = axes.plot(x, mean, label=label and literal(label), **style)
     axes.fill_between(x, mean - error, mean + error, color=line.get_color(), alpha=0.2, linewidth=0)
@@ -54,12 +58,12 @@ def save_figure(made: "Figure", path: PathLike) -> None:
         made.savefig(file, format=Path(path).suffix[1:].lower() or "png", dpi=130)
 
 
-def _escape_formula(cell: Any) -> Any:
+def _escape_formula(cell: object) -> object:
     """Text that a spreadsheet would run as a formula, with an apostrophe to keep it text."""
     return "'" + cell if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
-def save_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def save_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Save a table. None is an empty cell."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -68,7 +72,7 @@ def save_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]
     write_text(path, text.getvalue())
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """`value` as strict JSON data: NaN and infinity become None, and other objects their repr."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -81,12 +85,12 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else repr(value)
 
 
-def save_json(path: PathLike, content: Any) -> None:
+def save_json(path: PathLike, content: object) -> None:
     """Save `plain(content)`."""
     write_text(path, json.dumps(plain(content), indent=1) + "\n")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table, which also reads well in a terminal."""
     from tabulate import tabulate
 

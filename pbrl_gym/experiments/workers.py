@@ -5,11 +5,15 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pbrl_gym import checks
 from pbrl_gym.experiments.resuming.journal import Journal
 from pbrl_gym.experiments.worker_lifetime import follow_parent, terminal_signals_blocked
+
+if TYPE_CHECKING:
+    from distributed import Future
+    from joblib.parallel import ParallelBackendBase
 
 T = TypeVar("T")
 
@@ -92,7 +96,7 @@ def _worker_setup() -> dict[str, object]:
     return {"initializer": follow_parent, "initargs": (os.getpid(),)}
 
 
-def _dask_backend() -> Any:
+def _dask_backend() -> "ParallelBackendBase | None":
     """If joblib's Dask backend is active, one like it that reports a task which the cluster lost.
 
     joblib's own waits for ever once the scheduler gives up on a task for killing its workers.
@@ -107,8 +111,8 @@ def _dask_backend() -> Any:
         def effective_n_jobs(self, n_jobs: int) -> int:
             return max(2, super().effective_n_jobs(n_jobs))  # at 1, joblib runs the tasks here
 
-        def submit(self, func: Any, callback: Any = None) -> Any:
-            def report(done: Any) -> None:
+        def submit(self, func: Callable[[], object], callback: Any = None) -> "Future":
+            def report(done: "Future") -> None:
                 if error := done.exception():  # a task's own errors come back as its result
                     callback(ChildProcessError(f"the Dask cluster gave up on a task: {error}"))
 

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from pbrl_gym import checks
+from pbrl_gym.aliases import Keywords
 
 LOWEST, HIGHEST, CENTRE = -127, 128, 0.5
 LEVELS = np.arange(LOWEST, HIGHEST + 1)
@@ -21,12 +22,12 @@ def quantise(scores: np.ndarray, std: float) -> np.ndarray:
     return np.clip(np.ceil(scores * std), LOWEST, HIGHEST).astype(np.int16)
 
 
-def check_std(std: Any) -> float:
+def check_std(std: object) -> float:
     """A source's standard deviation, in levels."""
     return checks.number("std", std, 1, HIGHEST)
 
 
-def check_source(source: Any) -> "Source":
+def check_source(source: object) -> "Source":
     """Return `source` if it is one."""
     if not isinstance(source, Source):
         raise TypeError(
@@ -51,7 +52,7 @@ class Source(ABC):
         """Trace number `index` (any non-negative integer) as `length` int16 levels."""
 
     @abstractmethod
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Keywords:
         """The keywords that build this source again."""
 
     def reader(self, index: int) -> Callable[[slice], np.ndarray]:
@@ -77,7 +78,7 @@ class Source(ABC):
         n = checks.count("n", n, 0, MAX_SAMPLES)
         return Stream(self, checks.count("seed", seed)).rows(0, n)[:, 0]
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name in vars(self) and not name.startswith("_"):
             raise AttributeError(f"a source cannot be changed: make another with that {name}")
         super().__setattr__(name, value)
@@ -143,5 +144,5 @@ class Stream:
                     raise ValueError(f"a trace of {self.source} is shorter than its length")
         return rows
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Stream, (self.source, self.seed, self.width, self.aligned)

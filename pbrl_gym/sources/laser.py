@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import platformdirs
 import scipy
 
 from pbrl_gym import checks
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.jit import DISABLED, digest, machine
 from pbrl_gym.sources.bank_file import BankFile
 from pbrl_gym.sources.base import TRACES, Source, check_std, quantise
@@ -34,7 +34,7 @@ class LaserChaos(Source):
 
     family = "chaos"
 
-    def __init__(self, interval_ps: int = 50, *, std: float = 27.0) -> None:
+    def __init__(self, interval_ps: float = 50, *, std: float = 27.0) -> None:
         self.interval_ps = checks.count("interval_ps", interval_ps, SAMPLE_PS, 10_000)
         self._stride, rest = divmod(self.interval_ps, SAMPLE_PS)
         if rest:
@@ -63,7 +63,7 @@ class LaserChaos(Source):
     def period(self) -> int:
         return self.bank_length
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Keywords:
         return {"interval_ps": self.interval_ps, "std": self.std}
 
 

@@ -1,11 +1,11 @@
 """Pseudorandom sources, to set beside the laser."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from pbrl_gym import checks
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.sources.base import HIGHEST, LEVELS, LOWEST, Source, check_std, quantise
 
 
@@ -29,7 +29,7 @@ class Normal(Source):
         below = [math.erfc(-level / self.std / math.sqrt(2)) / 2 for level in LEVELS[:-1]]
         return np.diff([0.0, *below, 1.0])
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Keywords:
         return {"std": self.std}
 
 
@@ -52,7 +52,7 @@ class Correlated(Normal):
         stationary_start = [(1 - gain) * white[0]]
         return lfilter([gain], [1, -self.rho], white, zi=stationary_start)[0]
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Keywords:
         return {"rho": self.rho, "std": self.std}
 
 
@@ -69,5 +69,5 @@ class Uniform(Source):
     def distribution(self) -> np.ndarray:
         return np.full(len(LEVELS), 1 / len(LEVELS))
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Keywords:
         return {}

@@ -4,12 +4,12 @@ import hashlib
 from functools import cached_property
 from pathlib import Path
 from types import EllipsisType
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pbrl_gym import checks
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.files import PathLike
 from pbrl_gym.sources import reading
 from pbrl_gym.sources.base import Source, check_std, quantise
@@ -136,7 +136,7 @@ class Recording(Source):
     def period(self) -> int:
         return self.length
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Keywords:
         return {"values": self.values, "interval": self.interval, "std": self.std}
 
     def __repr__(self) -> str:

@@ -1,10 +1,9 @@
 """The control for any claim about a signal's dynamics: the same levels in random order."""
 
-from typing import Any
-
 import numpy as np
 
 from pbrl_gym import checks
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.sources.base import Source, check_source, level_shares
 
 
@@ -33,5 +32,5 @@ class Surrogate(Source):
     def distribution(self) -> np.ndarray:
         return level_shares(self.source).copy()
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Keywords:
         return {"source": self.source, "shuffle": self.shuffle}

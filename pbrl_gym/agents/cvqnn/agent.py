@@ -4,7 +4,7 @@ import math
 import warnings
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from pbrl_gym.agents.epsilon_greedy import epsilon_greedy_odds
 from pbrl_gym.aliases import Member
 from pbrl_gym.engine import Rule
 from pbrl_gym.storage.model_file import Content
+
+if TYPE_CHECKING:
+    from strawberryfields import Program
 
 MAX_ARMS = 64
 MAX_LAYERS = 100
@@ -195,7 +198,7 @@ class CVQNN(Agent[CVQNNSettings]):
         values[states < 0] = 1 / self.n_actions
         return values if batch else values[0]
 
-    def to_program(self, observation: Member | None = None) -> Any:
+    def to_program(self, observation: Member | None = None) -> "Program":
         """The circuit behind `weights`, as a Strawberry Fields `Program` with no measurement."""
         memory = self._laid_out(self._context(observation))
         return fock.program(memory.gates, memory.angles[0])

@@ -9,7 +9,6 @@ is, where a quadrature rule would be lost in cancellation.
 import cmath
 import math
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,9 @@ _SPACING = 0.5
 _CENTRE = round(_RADIUS / _SPACING)
 _TAYLOR_TERMS = 20
 _ASYMPTOTIC_TERMS = 42
+
+_SixMoments = tuple[complex, complex, complex, complex, complex, complex]
+"""The moments of orders 0 to 5."""
 
 
 @cache
@@ -64,7 +66,7 @@ def _airy(grid: np.ndarray, z: complex) -> tuple[complex, complex]:
 
 
 @kernel
-def _shifted(t: Any, by: complex) -> Any:
+def _shifted(t: _SixMoments, by: complex) -> _SixMoments:
     """The moments of t + `by`, from those of t."""
     t0, t1, t2, t3, t4, t5 = t
     t1, t2, t3, t4, t5 = t1 + by * t0, t2 + by * t1, t3 + by * t2, t4 + by * t3, t5 + by * t4
@@ -91,7 +93,7 @@ def _series(order: int, power: int, small: complex) -> complex:
 
 
 @routine
-def _about_saddle(d: complex, g: float) -> Any:
+def _about_saddle(d: complex, g: float) -> _SixMoments:
     """Moments of exp(-d t² + i g t³/3): two by series, and the rest by integrating by parts."""
     s, ig = _inverse(2 * d), 1j * g
     small = s * s * s * (-g * g / 9)
@@ -103,7 +105,7 @@ def _about_saddle(d: complex, g: float) -> Any:
 
 
 @kernel
-def _about_inflection(grid: np.ndarray, y: complex, g: float) -> Any:
+def _about_inflection(grid: np.ndarray, y: complex, g: float) -> _SixMoments:
     """Moments of exp(i y t + i g t³/3): two from Ai, and the rest by integrating by parts."""
     scale, k = math.copysign(abs(g) ** (-1 / 3), g), 1 / g
     t0, slope = _airy(grid, y * scale)
@@ -113,7 +115,7 @@ def _about_inflection(grid: np.ndarray, y: complex, g: float) -> Any:
 
 
 @routine
-def moments(grid: np.ndarray, a: float, b: complex, g: float) -> Any:
+def moments(grid: np.ndarray, a: float, b: complex, g: float) -> tuple[complex, ...]:
     """The integrals of u to u⁵ times the integrand, each over the integral of the integrand."""
     square = a * a - 1j * g * b
     d = cmath.sqrt(square)

@@ -6,7 +6,6 @@ with ħ = 2. A derivative with respect to a complex amplitude is held as ∂/∂
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +25,7 @@ def workspace(circuit: Circuit, slots: int) -> np.ndarray:
 
 
 @kernel
-def _mean_photons(beta: complex, r: float, gamma: float) -> Any:
+def _mean_photons(beta: complex, r: float, gamma: float) -> tuple[float, complex, float, float]:
     """⟨n⟩ of V(γ) S(r) |β⟩, and its derivatives by β, r and γ."""
     stretch, sinh = math.exp(r), math.sinh(r)
     shrink = 1 / stretch
@@ -42,7 +41,9 @@ def _mean_photons(beta: complex, r: float, gamma: float) -> Any:
 
 
 @kernel
-def _two_photons(airy: np.ndarray, beta: complex, r: float, gamma: float) -> Any:
+def _two_photons(
+    airy: np.ndarray, beta: complex, r: float, gamma: float
+) -> tuple[float, complex, float, float]:
     """P(2)/P(0) of V(γ) S(r) |β⟩, and its derivatives by β, r and γ.
 
     The wavefunction times the vacuum's is exp(-a u² + b u + i g u³/3), and the two-photon state is

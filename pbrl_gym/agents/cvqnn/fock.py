@@ -2,12 +2,16 @@
 
 import logging
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pbrl_gym.agents.cvqnn.circuit import CUBIC, DISPLACEMENT, KERR, MIXER, Circuit, Memory
 from pbrl_gym.agents.cvqnn.library import import_strawberryfields, import_tensorflow
+
+if TYPE_CHECKING:
+    from strawberryfields import Program
+    from tensorflow import Tensor
 
 MAX_BYTES = 8 * 2**30
 """The most memory that one training step may be expected to take."""
@@ -33,7 +37,9 @@ def check_size(circuit: Circuit, cutoff: int) -> None:
         )
 
 
-def program(gates: np.ndarray, angles: Any, differentiable: bool = False) -> Any:
+def program(
+    gates: np.ndarray, angles: "np.ndarray | list[Tensor]", differentiable: bool = False
+) -> "Program":
     """The circuit as a `Program`, with no measurement. `angles` are numbers or scalar tensors."""
     sf = import_strawberryfields()
     ops, modes = sf.ops, int(np.sum(gates[:, 0] == DISPLACEMENT))
@@ -62,7 +68,9 @@ def program(gates: np.ndarray, angles: Any, differentiable: bool = False) -> Any
     return made
 
 
-def _readout(m: Memory, angles: Any, differentiable: bool) -> tuple[Any, Any]:
+def _readout(
+    m: Memory, angles: "np.ndarray | list[Tensor]", differentiable: bool
+) -> "tuple[Tensor, Tensor | float]":
     """Each mode's readout, and what divides it to give `Memory.light`."""
     sf, tf = import_strawberryfields(), import_tensorflow()
     engine = sf.Engine("tf", backend_options={"cutoff_dim": m.cutoff, "dtype": tf.complex128})

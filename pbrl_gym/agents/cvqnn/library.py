@@ -6,7 +6,9 @@ import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from pbrl_gym import checks
 
@@ -17,13 +19,13 @@ def _resource_filename(package: str, name: str) -> str:
     return str(Path(sys.modules[package].__path__[0], name))
 
 
-def _simps(y: Any, x: Any) -> Any:
+def _simps(y: ArrayLike, x: ArrayLike) -> float | np.ndarray:
     from scipy.integrate import simpson
 
     return simpson(y, x=x)
 
 
-def import_strawberryfields() -> Any:
+def import_strawberryfields() -> ModuleType:
     """The `strawberryfields` module. After this call, a plain `import` of it works too.
 
     It asks for `scipy.integrate.simps` and `pkg_resources`, which no longer exist. They are lent to
@@ -46,7 +48,7 @@ def import_strawberryfields() -> Any:
         return checks.extra("strawberryfields", "quantum", _PURPOSE)
 
 
-def import_tensorflow() -> Any:
+def import_tensorflow() -> ModuleType:
     """The `tensorflow` module, with Strawberry Fields' backend for it loaded."""
     import_strawberryfields()
     tensorflow = checks.extra("tensorflow", "quantum", 'backend="strawberryfields"')

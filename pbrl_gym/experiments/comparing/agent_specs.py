@@ -1,13 +1,20 @@
 """The agents of a comparison, from the ways in which users name them."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 from pbrl_gym import agents as ours
 from pbrl_gym import checks
-from pbrl_gym.aliases import Space
+from pbrl_gym.aliases import Keywords, Space
+from pbrl_gym.experiments.interfaces import Trainable
 from pbrl_gym.interop import sb3
+from pbrl_gym.sources import Source
 from pbrl_gym.spaces.actions import MAX_ACTIONS, Actions
+
+AgentKind: TypeAlias = str | Callable[..., Trainable]
+"""An agent's name, or what builds it from an environment."""
+GivenAgent: TypeAlias = AgentKind | tuple[AgentKind, Mapping[str, object]]
+GivenAgents: TypeAlias = GivenAgent | Sequence[GivenAgent] | Mapping[str, GivenAgent]
 
 _FORMS = "a name, a class with learn and predict, or a pair of one of those and its keywords"
 
@@ -15,15 +22,17 @@ _FORMS = "a name, a class with learn and predict, or a pair of one of those and 
 class AgentSpec(NamedTuple):
     """An agent's name or class, its keywords, and the user's own label for it."""
 
-    kind: Any
-    keywords: dict[str, Any]
+    kind: AgentKind
+    keywords: Keywords
     alias: str | None = None
 
-    def load(self) -> Any:
+    def load(self) -> Callable[..., Trainable]:
         """The class. SB3 is imported only now, in the process that trains it."""
+        if not isinstance(self.kind, str):
+            return self.kind
         if self.kind in sb3.ALGORITHMS:
             return sb3.algorithm(self.kind)
-        return ours.agent_class(self.kind) if isinstance(self.kind, str) else self.kind
+        return ours.agent_class(self.kind)
 
     @property
     def name(self) -> str:
@@ -47,7 +56,7 @@ def default_names(actions: Space) -> list[str]:
     return ["pbrl", *tabular, *sb3.algorithms_for(actions)]
 
 
-def agent_specs(agents: Any, source: Any = None) -> list[AgentSpec]:
+def agent_specs(agents: object, source: Source | None = None) -> list[AgentSpec]:
     """Checked specs from `compare`'s `agents`. `source` goes to those that read a signal."""
     if isinstance(agents, str):
         agents = [name.strip() for name in agents.split(",") if name.strip()]
@@ -70,11 +79,11 @@ def agent_specs(agents: Any, source: Any = None) -> list[AgentSpec]:
     return found
 
 
-def _is_pair(entry: Any) -> bool:
+def _is_pair(entry: object) -> TypeGuard[tuple[object, Keywords]]:
     return isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[1], Mapping)
 
 
-def _agent_spec(entry: Any, alias: str | None) -> AgentSpec:
+def _agent_spec(entry: object, alias: str | None) -> AgentSpec:
     kind, keywords = entry if _is_pair(entry) else (entry, {})
     if isinstance(kind, str) and ":" in kind:
         kind = ours.agent_class(kind)

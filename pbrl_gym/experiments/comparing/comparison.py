@@ -4,28 +4,33 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
 from itertools import islice
-from typing import Any
 
 from pbrl_gym import checks
-from pbrl_gym.experiments.comparing.agent_specs import AgentSpec, agent_specs, default_names
+from pbrl_gym.aliases import Keywords
+from pbrl_gym.experiments.comparing.agent_specs import (
+    AgentSpec,
+    GivenAgents,
+    agent_specs,
+    default_names,
+)
 from pbrl_gym.experiments.comparing.protocol import Protocol, make_protocol
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.comparing.standings import Comparison
 from pbrl_gym.experiments.comparing.trial import PackedAgent, failure, trial
-from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
+from pbrl_gym.experiments.env_factory import EnvFactory, EnvLike, env_factory
 from pbrl_gym.experiments.resuming.journal import Checkpoint, Journal, journal_in
 from pbrl_gym.experiments.scoring.evaluation import FIRST_SEED
 from pbrl_gym.experiments.workers import spread
 from pbrl_gym.files import PathLike
-from pbrl_gym.sources.base import check_source
+from pbrl_gym.sources.base import Source, check_source
 
 MAX_SEEDS = 10_000
 _LAST_SEED = FIRST_SEED - 2**16  # a vector's environments take the seeds that follow
 
 
 def compare(
-    env: Any,
-    agents: Any = None,
+    env: EnvLike,
+    agents: GivenAgents | None = None,
     *,
     steps: int | None = None,
     seeds: int | Iterable[int] = 5,
@@ -36,8 +41,8 @@ def compare(
     max_steps: int | None = None,
     stop_when_solved: bool = False,
     zoo_budget: bool | None = None,
-    source: Any = None,
-    env_kwargs: dict[str, Any] | None = None,
+    source: Source | None = None,
+    env_kwargs: Keywords | None = None,
     n_jobs: int | None = None,
     progress_bar: bool = False,
     checkpoint: PathLike | Checkpoint | None = None,
@@ -97,7 +102,7 @@ def compare(
     return Comparison(protocol, runs)
 
 
-def _seeds(seeds: Any, first: int) -> list[int]:
+def _seeds(seeds: int | Iterable[int], first: int) -> list[int]:
     first = checks.count("seed", first)
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
         seeds = range(first, first + checks.count("seeds", seeds, 1, MAX_SEEDS))

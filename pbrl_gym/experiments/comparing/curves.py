@@ -1,7 +1,7 @@
 """A comparison's learning curves, against steps and against CPU time."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.estimates import bootstrap, interquartile_mean
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _POINTS = 200
@@ -27,13 +29,13 @@ def curve(runs: list[Run], x: str, y: str) -> np.ndarray:
     for index in np.unique(np.linspace(0, last, _POINTS).round().astype(int)):
         xs = [getattr(run.scorings[index], x) for run in runs if index < len(run.scorings)]
         ys = [getattr(run.scorings[min(index, len(run.scorings) - 1)], y) for run in runs]
-        points.append((interquartile_mean(np.array(xs)), *bootstrap(ys, interquartile_mean)))
+        points.append((float(interquartile_mean(np.array(xs))), *bootstrap(ys, interquartile_mean)))
     rows = np.transpose(points)
     rows[0] = np.maximum.accumulate(rows[0])
     return rows
 
 
-def _whole_decades(panel: Any) -> None:
+def _whole_decades(panel: "Axes") -> None:
     """Over a narrower range, matplotlib's labels on a log axis run into each other."""
     low, high = np.log10(panel.get_xlim())
     panel.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
@@ -50,7 +52,7 @@ def learning_curves(protocol: Protocol, by_agent: dict[str, list[Run]]) -> "Figu
     if protocol.bandit:
         panels.insert(0, ("steps", "regret", "Pulls", "Regret in training"))
     made, axes = output.figure(1, len(panels), (5.4, 4.6))
-    legend: dict[str, Any] = {}
+    legend: dict[str, Artist] = {}
     for panel, (x, y, x_label, y_label) in zip(axes, panels, strict=True):
         panel.set(xlabel=x_label, ylabel=y_label, xscale="linear" if x == "steps" else "log")
         for index, (agent, runs) in enumerate(by_agent.items()):

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import SupportsFloat
 
-from pbrl_gym.aliases import Env, Wrapper
+from pbrl_gym.aliases import Env, Info, Member, Wrapper
 from pbrl_gym.envs.bandits import Bandit
 from pbrl_gym.experiments.comparing.clock import training_clock
 from pbrl_gym.experiments.comparing.protocol import Protocol
 from pbrl_gym.experiments.comparing.runs import Run, Scoring
 from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.interfaces import Predictor
 from pbrl_gym.experiments.scoring.evaluation import Evaluator
 from pbrl_gym.tasks.randomness import reseed_generators
 
@@ -53,12 +54,12 @@ class RunMonitor:
         reseed_generators(env, self.run.seed, number)
         return env
 
-    def _note(self, info: dict[str, Any]) -> None:
+    def _note(self, info: Info) -> None:
         self.steps += 1
         if self.protocol.bandit:
             self.regret += float(info["regret"])
 
-    def score(self, model: Any, steps: int) -> None:
+    def score(self, model: Predictor, steps: int) -> None:
         """Stop the clock and score `model`, which has taken `steps`."""
         began, protocol, run = self._now(), self.protocol, self.run
         self._evaluator = self._evaluator or Evaluator(partial(self._own_env, 0), protocol.cap)
@@ -91,14 +92,14 @@ class RunMonitor:
         self.over = protocol.is_over(run, steps)
         self._zero += self._now() - began
 
-    def score_if_due(self, model: Any, steps: int) -> None:
+    def score_if_due(self, model: Predictor, steps: int) -> None:
         """Call this just before a step. It raises `RunOver` in place of one that is not allowed."""
         if steps >= self.due and not self.over:
             self.score(model, steps)
         if self.over:
             raise RunOver
 
-    def finish(self, model: Any, steps: int) -> None:
+    def finish(self, model: Predictor, steps: int) -> None:
         """Score a model whose training has ended by itself before the run was over."""
         if not (self.over or (self.run.scorings and self.run.scorings[-1].steps == steps)):
             self.score(model, steps)
@@ -110,12 +111,12 @@ class RunMonitor:
 
 
 class _CountSteps(Wrapper):
-    def __init__(self, env: Env, note: Callable[[Any], None], before: Callable[[], None]) -> None:
+    def __init__(self, env: Env, note: Callable[[Info], None], before: Callable[[], None]) -> None:
         super().__init__(env)
         # Plain functions, so that the steps on an agent's deep copy of this count too.
         self._note, self._before = lambda info: note(info), before
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Member) -> tuple[Member, SupportsFloat, bool, bool, Info]:
         self._before()
         outcome = self.env.step(action)
         self._note(outcome[4])

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from pbrl_gym.aliases import Keywords
+
 
 class Scoring(NamedTuple):
     """The greedy policy's score at one point of training."""
@@ -41,7 +43,7 @@ class Run:
 
     agent: str
     seed: int
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: Keywords = field(default_factory=dict)
     engine: str = "python"
     scorings: list[Scoring] = field(default_factory=list)
     solved: Scoring | None = None

@@ -254,7 +254,7 @@ def _text(text: str) -> str:
     return text.replace("<", r"\<").replace("[", r"\[")
 
 
-def _run_row(run: Run, protocol: Protocol) -> dict[str, Any]:
+def _run_row(run: Run, protocol: Protocol) -> dict[str, object]:
     last = protocol.final_scoring(run) if run.scorings else None
     return {
         "agent": run.agent,

@@ -4,19 +4,22 @@ import inspect
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import cloudpickle
 
 from pbrl_gym.agents import Agent
+from pbrl_gym.aliases import Env
 from pbrl_gym.experiments.comparing.agent_specs import AgentSpec
 from pbrl_gym.experiments.comparing.clock import training_clock
 from pbrl_gym.experiments.comparing.monitor import RunMonitor, RunOver
 from pbrl_gym.experiments.comparing.protocol import Protocol
 from pbrl_gym.experiments.comparing.runs import Run
 from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.interfaces import Trainable
 from pbrl_gym.experiments.output import plain
 from pbrl_gym.experiments.scoring.actor import accepts
 from pbrl_gym.interop.sb3 import is_algorithm, is_algorithm_class
@@ -38,11 +41,13 @@ class PackedAgent:
     their imports are timed and a failure among those is this agent's alone.
     """
 
-    def __init__(self, content: Any, paths: list[str] | None = None) -> None:
+    def __init__(
+        self, content: tuple[AgentSpec, EnvFactory] | bytes, paths: Sequence[str] = ()
+    ) -> None:
         self._content, self._paths = content, paths
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self._paths is not None:
+    def __reduce__(self) -> tuple[object, ...]:
+        if isinstance(self._content, bytes):
             return PackedAgent, (self._content, self._paths)
         return PackedAgent, (
             cloudpickle.dumps(self._content),
@@ -51,7 +56,7 @@ class PackedAgent:
 
     def unpack(self) -> tuple[AgentSpec, EnvFactory]:
         """The spec and the factory."""
-        if self._paths is None:
+        if not isinstance(self._content, bytes):
             return self._content
         sys.path.extend(path for path in self._paths if path not in sys.path)
         return cloudpickle.loads(self._content)
@@ -82,7 +87,7 @@ def _run(spec: AgentSpec, make: EnvFactory, protocol: Protocol, run: Run, began:
         stack.enter_context(private_randomness(run.seed))
         return stack.enter_context(closing(RunMonitor(run, protocol, make)))
 
-    def build(env: Any, seed: int) -> Any:
+    def build(env: Env, seed: int) -> Trainable:
         return kind(env, **spec.keywords, **({"seed": seed} if accepts(kind, "seed") else {}))
 
     with ExitStack() as stack:
@@ -92,20 +97,22 @@ def _run(spec: AgentSpec, make: EnvFactory, protocol: Protocol, run: Run, began:
 
             stack.enter_context(training.one_thread())
             make = partial(training.adapted, make)
-            spare = stack.enter_context(make())
-            settings, origin = training.plan(kind, spec.keywords, spare, name_of(spare))
+            algorithm = cast("type[BaseAlgorithm]", kind)
+            env = stack.enter_context(make())
+            settings, origin = training.plan(algorithm, spec.keywords, env, name_of(env))
             run.agent, run.settings = spec.label(origin), plain(settings)
             run.zoo_steps = settings["n_timesteps"] if origin == "Zoo" else None
             training.rehearse()
             monitor = start(stack, make)
             _train_sb3(
-                *training.build(kind, settings, monitor.new_env, run.seed, protocol.steps), monitor
+                *training.build(algorithm, settings, monitor.new_env, run.seed, protocol.steps),
+                monitor,
             )
             return
         # A spare model meets the costs that come once: imports, compiling and the laser bank.
         spare = build(stack.enter_context(make()), run.seed + 1)
-        ours, sb3 = isinstance(spare, Agent), is_algorithm(spare)
-        if sb3:
+        ours = isinstance(spare, Agent)
+        if is_algorithm(spare):
             from pbrl_gym.interop import training
 
             stack.enter_context(training.one_thread())
@@ -116,17 +123,17 @@ def _run(spec: AgentSpec, make: EnvFactory, protocol: Protocol, run: Run, began:
         del spare
         monitor = start(stack, make)
         model = build(monitor.new_env(counted=not ours), run.seed)
-        if sb3:
+        if is_algorithm(model):
             _train_sb3(model, protocol.steps, monitor)
         elif ours or "reset_num_timesteps" in inspect.signature(model.learn).parameters:
             # By name: a `learn` that takes **kwargs may ignore it, and start afresh every time.
             _train_in_stretches(model, monitor)
         else:
             _train_at_once(model, monitor)
-        run.engine = model.engine if ours else "python"
+        run.engine = model.engine if isinstance(model, Agent) else "python"
 
 
-def _describe(spec: AgentSpec, model: Any, run: Run) -> None:
+def _describe(spec: AgentSpec, model: Trainable, run: Run) -> None:
     notes, settings = [], spec.keywords
     if isinstance(model, Agent):
         settings = model.settings.as_dict()
@@ -145,7 +152,7 @@ def _train_sb3(model: "BaseAlgorithm", total: int, monitor: RunMonitor) -> None:
     monitor.finish(model, model.num_timesteps)
 
 
-def _train_in_stretches(model: Any, monitor: RunMonitor) -> None:
+def _train_in_stretches(model: Trainable, monitor: RunMonitor) -> None:
     """With no callback, which would take our agents off the compiled engine."""
     steps = monitor.steps
     while not monitor.over:
@@ -154,7 +161,7 @@ def _train_in_stretches(model: Any, monitor: RunMonitor) -> None:
         monitor.score(model, steps)
 
 
-def _train_at_once(model: Any, monitor: RunMonitor) -> None:
+def _train_at_once(model: Trainable, monitor: RunMonitor) -> None:
     """For a `learn` that may not be able to carry on: it is scored between two of its steps."""
     monitor.before_step = lambda: monitor.score_if_due(model, monitor.steps)
     with suppress(RunOver):

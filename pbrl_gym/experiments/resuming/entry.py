@@ -5,7 +5,6 @@ import hashlib
 import io
 import json
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -55,7 +54,7 @@ def decode(data: bytes, records: Iterable[type]) -> object:
     containers = {"list": list, "tuple": tuple, "dict": dict}
     classes = {record.__name__: record for record in records}
 
-    def built(item: Any) -> object:
+    def built(item: object) -> object:
         if not isinstance(item, list):
             return item
         tag, content = item

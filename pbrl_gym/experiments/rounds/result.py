@@ -1,7 +1,7 @@
 """What `run_rounds` gives."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -9,6 +9,10 @@ from pbrl_gym import checks
 from pbrl_gym.engine.tally import WINDOW
 from pbrl_gym.experiments import output
 from pbrl_gym.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _AXES = {
     "returns": "Mean return",
@@ -84,11 +88,11 @@ class RoundsResult:
         squares = np.einsum("g,g...->...", weights**2, (by_trace - mean) ** 2)
         return mean, np.sqrt(squares * (groups / (groups - 1) if groups > 1 else np.nan))
 
-    def mean(self, measure: str) -> Any:
+    def mean(self, measure: str) -> np.ndarray | None:
         """The mean of a measure in `by_trace`, or None if this run has no such measure."""
         return self.estimate(self.by_trace[measure])[0] if measure in self.by_trace else None
 
-    def error(self, measure: str) -> Any:
+    def error(self, measure: str) -> np.ndarray | None:
         """The standard error of `mean(measure)`."""
         return self.estimate(self.by_trace[measure])[1] if measure in self.by_trace else None
 
@@ -100,8 +104,8 @@ class RoundsResult:
         return figure_of_merit(self.mean_successes, self.target)
 
     def plot(
-        self, path: PathLike | None = None, *, measure: str | None = None, ax: Any = None
-    ) -> Any:
+        self, path: PathLike | None = None, *, measure: str | None = None, ax: "Axes | None" = None
+    ) -> "Figure":
         """Draw a measure with its standard error, on `ax` or a new figure, and return the figure.
 
         The default measure is the paper's successes where there is a target, and else returns.
@@ -116,9 +120,10 @@ class RoundsResult:
         title = f"{self.settings['env']}: {self.settings['rounds']:,} rounds, ± 1 standard error"
         ax.set(xlabel="Episode", ylabel=_AXES[measure], title=output.literal(title))
         ax.legend(loc="lower right", fontsize="small")
+        figure = cast("Figure", ax.figure)
         if path is not None:
-            output.save_figure(ax.figure, path)
-        return ax.figure
+            output.save_figure(figure, path)
+        return figure
 
     def _curves(self) -> dict[str, np.ndarray]:
         curves = {}
@@ -130,9 +135,9 @@ class RoundsResult:
     def to_csv(self, path: PathLike) -> None:
         """Save a row for each episode. Variety stands at the last episode of its ten."""
         episodes = self.settings["episodes"]
-        columns: dict[str, Any] = {
+        columns: dict[str, list[object]] = {
             "agent": [self.label] * episodes,
-            "episode": range(1, episodes + 1),
+            "episode": list(range(1, episodes + 1)),
         }
         for name, curve in self._curves().items():
             columns[name] = [None] * episodes

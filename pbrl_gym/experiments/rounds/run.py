@@ -1,7 +1,6 @@
 """Average many independent learning rounds, as papers in this field do."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,9 +8,10 @@ from pbrl_gym import checks
 from pbrl_gym.adapters.layers import layers
 from pbrl_gym.agents import Agent
 from pbrl_gym.agents.base.trainer import Engine
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.engine.tally import MEASURES
 from pbrl_gym.envs import paper
-from pbrl_gym.experiments.env_factory import env_factory
+from pbrl_gym.experiments.env_factory import EnvLike, env_factory
 from pbrl_gym.experiments.output import versions
 from pbrl_gym.experiments.rounds.packed_job import PackedJob
 from pbrl_gym.experiments.rounds.result import RoundsResult
@@ -26,10 +26,10 @@ _FEWEST_TASKS, _MOST_TASKS, _STEPS_A_TASK = 16, 1024, 50_000_000
 
 def run_rounds(
     agent: type[Agent],
-    env: Any,
+    env: EnvLike,
     *,
-    agent_kwargs: dict[str, Any] | None = None,
-    env_kwargs: dict[str, Any] | None = None,
+    agent_kwargs: Keywords | None = None,
+    env_kwargs: Keywords | None = None,
     rounds: int = 100,
     episodes: int = 1000,
     seed: int = 0,

@@ -4,14 +4,14 @@ import math
 import uuid
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pbrl_gym.adapters.layers import layers
 from pbrl_gym.agents import Agent
 from pbrl_gym.agents.base.trainer import Engine, find_twin
-from pbrl_gym.aliases import Info
+from pbrl_gym.aliases import Info, Keywords
 from pbrl_gym.engine.loops.driver import run_in_stretches
 from pbrl_gym.engine.loops.lockstep import Lockstep
 from pbrl_gym.engine.loops.single import SingleDriver
@@ -34,7 +34,7 @@ class Job:
     """Everything that a round's result depends on, besides its number."""
 
     agent: type[Agent]
-    agent_kwargs: dict[str, Any]
+    agent_kwargs: Keywords
     make_env: EnvFactory
     rounds: int
     episodes: int

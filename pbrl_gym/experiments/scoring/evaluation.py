@@ -2,7 +2,6 @@
 
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from gymnasium.wrappers import TimeLimit
@@ -10,15 +9,16 @@ from gymnasium.wrappers import TimeLimit
 from pbrl_gym import checks
 from pbrl_gym.adapters.layers import layers
 from pbrl_gym.agents import Agent
-from pbrl_gym.aliases import Env
+from pbrl_gym.aliases import Env, Keywords
 from pbrl_gym.engine.twins import NoTwin
 from pbrl_gym.envs.bandits import Bandit
-from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
+from pbrl_gym.experiments.env_factory import EnvFactory, EnvLike, env_factory
+from pbrl_gym.experiments.interfaces import Predictor
 from pbrl_gym.experiments.scoring.actor import Actor
 from pbrl_gym.experiments.scoring.as_trained import AsTrained
 from pbrl_gym.experiments.scoring.episodes import RealEpisodes
 from pbrl_gym.experiments.scoring.on_twin import TwinEpisodes
-from pbrl_gym.tasks.access import attribute, is_env
+from pbrl_gym.tasks.access import EnvOrVector, attribute, is_env
 from pbrl_gym.tasks.randomness import private_randomness
 
 DEFAULT_CAP = 1000
@@ -102,12 +102,12 @@ class Evaluator:
 
     def __call__(
         self,
-        model: Any,
+        model: Predictor,
         episodes: int,
         seed: int,
         deterministic: bool = True,
         pull: int | None = None,
-        trained_on: Any = None,
+        trained_on: "EnvOrVector | None" = None,
     ) -> Evaluation:
         """The model's scores on the episodes that `seed` picks; on our bandits, at this `pull`.
 
@@ -135,7 +135,7 @@ class Evaluator:
         self._env.close()
 
 
-def _last_pull(model: Any, start_pull: int, pulls_here: int) -> int:
+def _last_pull(model: Predictor, start_pull: int, pulls_here: int) -> int:
     """The last pull of the model's training, from the best record that there is of it."""
     env, pulls = getattr(model, "env", None), None
     for state in (model.conditions.env_states or [])[:1] if isinstance(model, Agent) else ():
@@ -151,14 +151,14 @@ def _last_pull(model: Any, start_pull: int, pulls_here: int) -> int:
 
 
 def evaluate(
-    model: Any,
-    env: Any,
+    model: Predictor,
+    env: EnvLike,
     *,
     episodes: int = 100,
     seed: int = 0,
     deterministic: bool = True,
     max_steps: int | None = None,
-    env_kwargs: dict[str, Any] | None = None,
+    env_kwargs: Keywords | None = None,
 ) -> Evaluation:
     """Score anything with `predict`, leaving `env` and the model's training as they were.
 

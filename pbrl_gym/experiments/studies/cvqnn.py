@@ -8,6 +8,7 @@ import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents import agent_class
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.envs.bandits import THESIS_SCHEDULE
 from pbrl_gym.experiments.resuming.journal import Checkpoint, journal_in
 from pbrl_gym.experiments.rounds.run import MAX_EPISODES, run_rounds
@@ -24,7 +25,7 @@ MAX_RUNS = 1000
 EVERY = 50
 """Pulls between the points of a curve."""
 
-AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
+AGENTS: dict[str, tuple[str, Keywords]] = {
     "published": ("cvqnn", {"rule": "paper"}),
     "default": ("cvqnn", {}),
     **{name: (name, {}) for name in ("pbrl", "q", "tow", "ucb", "thompson")},
@@ -36,7 +37,7 @@ class Curves(NamedTuple):
     """An agent's runs. The axes are σ, run and, in a curve, every 50th pull from 0."""
 
     label: str
-    settings: dict[str, Any]
+    settings: Keywords
     rewards: np.ndarray
     """The reward that each arm has brought so far."""
     regret: np.ndarray
@@ -133,7 +134,7 @@ def _one_run(agent: str, pulls: int, sigma: float, seed: int) -> Curves:
     return Curves(result.label, settings, rewards, regret, best, result.mean_returns.std())
 
 
-def _with_source(settings: dict[str, Any]) -> dict[str, Any]:
+def _with_source(settings: Keywords) -> Keywords:
     """A run's settings, with the laser in place of its arguments. No agent has another source."""
     if settings.get("source") is None:
         return settings

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from pbrl_gym.experiments import output
 from pbrl_gym.experiments.studies.cvqnn import FULL, SIGMAS, SWITCH, Study
 from pbrl_gym.experiments.studies.cvqnn_claims import judge
 from pbrl_gym.files import PathLike, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _JUDGED = "published", "default"
 _FIRST_FIGURE = 3
@@ -33,16 +37,16 @@ more than arm 2.
 rule where a claim has several. "Not resolved" means that an interval holds both answers."""
 
 
-def _mean_and_error(runs: np.ndarray) -> tuple[Any, Any]:
+def _mean_and_error(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return runs.mean(axis=0), runs.std(axis=0, ddof=1) / math.sqrt(len(runs))
 
 
-def _finish(axes: Any, title: str, ylabel: str) -> None:
+def _finish(axes: "Axes", title: str, ylabel: str) -> None:
     axes.axvline(SWITCH, color="grey", linestyle=":", linewidth=1)
     axes.set(title=title, xlabel="Pull", ylabel=ylabel)
 
 
-def arm_figure(study: Study, level: int) -> Any:
+def arm_figure(study: Study, level: int) -> "Figure":
     """The thesis's figure for the `level`th σ: accumulated reward by arm, under both rules."""
     made, panels = output.figure(1, 2, (4.2, 3.4))
     for axes, agent in zip(panels, _JUDGED, strict=True):
@@ -57,7 +61,7 @@ def arm_figure(study: Study, level: int) -> Any:
     return made
 
 
-def regret_figure(study: Study) -> Any:
+def regret_figure(study: Study) -> "Figure":
     """Every agent's accumulated regret, with a panel for each σ."""
     made, panels = output.figure(2, 2, (4.2, 3.4))
     for level, axes in enumerate(panels.flat):
@@ -74,7 +78,7 @@ def regret_figure(study: Study) -> Any:
     return made
 
 
-def _curve_rows(study: Study) -> Iterator[list[Any]]:
+def _curve_rows(study: Study) -> Iterator[list[object]]:
     for curves in study.curves.values():
         for sigma, rewards, regret in zip(SIGMAS, curves.rewards, curves.regret, strict=True):
             paired = np.stack(_mean_and_error(np.dstack([regret, rewards])), axis=2)
@@ -83,7 +87,7 @@ def _curve_rows(study: Study) -> Iterator[list[Any]]:
                 yield [curves.label, sigma, pull, *row]
 
 
-def _run_rows(study: Study) -> Iterator[list[Any]]:
+def _run_rows(study: Study) -> Iterator[list[object]]:
     for curves in study.curves.values():
         ends = curves.regret[:, :, -1], study.late_rate(curves.best), curves.rewards[:, :, -1]
         figures = np.dstack(ends).round(4)

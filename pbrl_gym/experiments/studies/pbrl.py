@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import overload
 
 import numpy as np
 
@@ -74,7 +74,11 @@ class Study:
         """The unit of `interval`."""
         return "samples" if self.interval_ps is None else "ps"
 
-    def interval(self, stride: Any) -> Any:
+    @overload
+    def interval(self, stride: float) -> float: ...
+    @overload
+    def interval(self, stride: np.ndarray) -> np.ndarray: ...
+    def interval(self, stride: float | np.ndarray) -> float | np.ndarray:
         """The sampling interval of a stride, or of an array of them."""
         return stride * (self.interval_ps or 1)
 
@@ -220,7 +224,9 @@ def _with_source(result: RoundsResult, source: Source | None) -> RoundsResult:
     return dataclasses.replace(result, settings=result.settings | {"source": source})
 
 
-def _signals(recording: Any, interval_ps: Any) -> tuple[list[Source], float | None]:
+def _signals(
+    recording: Source | None, interval_ps: float | None
+) -> tuple[list[Source], float | None]:
     """The signal at each stride, and the shortest interval."""
     if recording is None:
         shortest = LaserChaos(SAMPLE_PS if interval_ps is None else interval_ps).interval_ps

@@ -8,7 +8,7 @@ claim over its figures (Bonferroni), so all the intervals hold together 95% of t
 import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -143,7 +143,7 @@ def judge(study: Study) -> list[Claim]:
     beside = f"at or beside the autocorrelation's minimum ({trough})"
 
     # Each row: name, figure, claim, whether it rests on the signal's order, and how to judge it.
-    rows: list[tuple[str, str, str, bool, Callable[[_ClaimTests], Any]]] = [
+    rows: list[tuple[str, str, str, bool, Callable[[_ClaimTests], tuple[str, str]]]] = [
         (
             "pbrl_fom", "S1", "PBRL's figure of merit on normal noise is near 45 (40 to 52)", False,
             lambda tests: tests.fom(normal, 40, 52),

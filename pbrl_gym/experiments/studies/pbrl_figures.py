@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pbrl_gym.engine.tally import WINDOW
 from pbrl_gym.experiments import output
@@ -24,6 +25,9 @@ from pbrl_gym.experiments.studies.pbrl_claims import Measure, gains
 from pbrl_gym.sources import Normal, Uniform
 from pbrl_gym.sources.base import LEVELS
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 ERRORS = 2
 """Bands reach this many standard errors either side."""
 _SHOWN_STRIDES, _SHOWN_EPISODES = (1, 3, 5, 7, 9), 62  # as in the paper
@@ -34,14 +38,21 @@ _GAIN = "Gain in steps, episodes 11 to 20"
 class _Panel:
     """Axes that keep the numbers drawn on them."""
 
-    def __init__(self, axes: Any, name: str, title: str, x: str, y: str) -> None:
+    def __init__(self, axes: "Axes", name: str, title: str, x: str, y: str) -> None:
         self.axes, self.name, self.header = axes, name, ("series", x, y, "standard error")
-        self.rows: list[tuple[Any, ...]] = []
+        self.rows: list[tuple[object, ...]] = []
         axes.set(xlabel=x, ylabel=y)
         letter = f"({name[-1]}) " if name[-1] in "abcd" else ""
         axes.set_title(letter + title, loc="left", fontsize="medium")
 
-    def add(self, label: str, x: Any, mean: Any, error: Any = None, **style: Any) -> None:
+    def add(
+        self,
+        label: str,
+        x: ArrayLike,
+        mean: ArrayLike,
+        error: ArrayLike | None = None,
+        **style: Any,
+    ) -> None:
         x, mean, spread = np.broadcast_arrays(x, mean, np.nan if error is None else error)
         output.band(self.axes, x, mean, ERRORS * np.nan_to_num(spread), label, **style)
         self.rows += [(label, *row) for row in zip(*output.plain([x, mean, spread]), strict=True)]
@@ -51,7 +62,9 @@ class _Panel:
         every = WINDOW if measure == "variety" else 1
         self.add(label, np.arange(1, len(mean) + 1) * every, mean, error)
 
-    def add_groups(self, label: str, x: Any, study: Study, groups: Any, **style: Any) -> None:
+    def add_groups(
+        self, label: str, x: ArrayLike, study: Study, groups: ArrayLike, **style: Any
+    ) -> None:
         self.add(label, x, *study.runs[NORMAL].estimate(np.transpose(groups)), **style)
 
 
@@ -71,7 +84,7 @@ def _by_interval(panel: _Panel, study: Study, kind: str, measure: str) -> _Panel
     return panel
 
 
-def _sweep(axes: Any, name: str, title: str, y: str, study: Study, measure: Measure) -> _Panel:
+def _sweep(axes: "Axes", name: str, title: str, y: str, study: Study, measure: Measure) -> _Panel:
     panel = _Panel(axes, name, title, f"Sampling interval ({study.unit})", y)
     x = study.interval(np.array(STRIDES))
     for label, kind in ((_signal(study), "chaos"), ("Surrogate", "surrogate")):
@@ -81,7 +94,7 @@ def _sweep(axes: Any, name: str, title: str, y: str, study: Study, measure: Meas
     return panel
 
 
-def _figure_2(study: Study, axes: Any) -> Iterator[_Panel]:
+def _figure_2(study: Study, axes: np.ndarray) -> Iterator[_Panel]:
     panel = _Panel(axes[0], "2a", "Autocorrelation", f"Lag ({study.unit})", "Autocorrelation")
     lags = study.interval(np.arange(len(study.autocorrelation)))
     panel.add(_signal(study), lags, study.autocorrelation, marker=".")
@@ -93,7 +106,7 @@ def _figure_2(study: Study, axes: Any) -> Iterator[_Panel]:
     yield panel
 
 
-def _figure_3(study: Study, axes: Any) -> Iterator[_Panel]:
+def _figure_3(study: Study, axes: np.ndarray) -> Iterator[_Panel]:
     panel = _Panel(axes[0], "3a", "PBRL on four sources, and Q-learning", "Episode", _STEPS)
     yield _overview(panel, study, "successes")
     panel = _Panel(axes[1], "3b", f"{_signal(study)}, by interval", "Episode", _STEPS)
@@ -103,7 +116,7 @@ def _figure_3(study: Study, axes: Any) -> Iterator[_Panel]:
     yield _sweep(axes[2], "3c", "Episodes 11 to 20", _STEPS, study, early_steps)
 
 
-def _figure_4(study: Study, axes: Any) -> Iterator[_Panel]:
+def _figure_4(study: Study, axes: np.ndarray) -> Iterator[_Panel]:
     axes[1].sharey(axes[0])
     panel = _Panel(axes[0], "4a", f"{_signal(study)}, by interval", "Episode", _VARIETY)
     yield _by_interval(panel, study, "chaos", "variety")
@@ -118,7 +131,7 @@ def _figure_4(study: Study, axes: Any) -> Iterator[_Panel]:
         each.tick_params(which="minor", labelbottom=False)
 
 
-def _figure_s1(study: Study, axes: Any) -> Iterator[_Panel]:
+def _figure_s1(study: Study, axes: np.ndarray) -> Iterator[_Panel]:
     panel = _Panel(axes[0], "S1", "The last episode below 145 steps", "Episode", _STEPS)
     runs = {"PBRL, normal": study.runs[NORMAL], "Q-learning": study.runs[Q_LEARNING]}
     for colour, (label, result) in zip(output.COLOURS, runs.items(), strict=False):
@@ -132,7 +145,7 @@ def _figure_s1(study: Study, axes: Any) -> Iterator[_Panel]:
     yield panel
 
 
-def _control(study: Study, axes: Any) -> Iterator[_Panel]:
+def _control(study: Study, axes: np.ndarray) -> Iterator[_Panel]:
     signal, noise = np.transpose([gains(study, stride) for stride in STRIDES], (1, 0, 2))
     ours, theirs = f"{_signal(study)} over its surrogate", "Correlated over normal noise"
     x = "Correlation of successive samples, ρ"

@@ -7,12 +7,12 @@ figure an interval, however many rounds reread it: those rounds share its sampli
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents.pbrl.agent import PBRL
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.experiments.output import versions
 from pbrl_gym.experiments.rounds.run import MAX_ROUNDS, run_rounds
 from pbrl_gym.experiments.studies.signal_result import FEWEST_SAMPLES, FEWEST_SEGMENTS, SignalResult
@@ -28,7 +28,7 @@ _GOOD_SEGMENT, _LONGEST_SEGMENT = 8_000, 2**18
 _SHORTEST_PASS = 250  # samples at one stride before the next phase begins: longer than an episode
 
 
-class _Tape(Source):
+class _FixedLevels(Source):
     """Levels in a given order, as they are: a `Recording` would centre and scale them again."""
 
     def __init__(self, levels: np.ndarray, family: str) -> None:
@@ -42,7 +42,7 @@ class _Tape(Source):
     def bank_length(self) -> int:
         return self.length
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> Keywords:
         return {"levels": self.levels, "family": self.family}
 
     __eq__, __hash__, __repr__ = object.__eq__, object.__hash__, object.__repr__
@@ -167,7 +167,7 @@ def _score_segment(
         result = run_rounds(
             PBRL,
             TASK,
-            agent_kwargs={"rule": "paper", "source": _Tape(order, family)},
+            agent_kwargs={"rule": "paper", "source": _FixedLevels(order, family)},
             rounds=rounds,
             episodes=EPISODES,
             seed=int(random.integers(2**32)),

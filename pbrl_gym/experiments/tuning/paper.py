@@ -6,17 +6,21 @@ Two misprints are put right. The appendix bounds r_penalty by 1, yet starts it a
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pbrl_gym.agents import Agent
 from pbrl_gym.agents.pbrl.agent import PBRL
 from pbrl_gym.agents.q_learning import QLearning
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.experiments.resuming.journal import Journal
 from pbrl_gym.experiments.tuning.problem import Problem, SearchOutcome
 from pbrl_gym.experiments.tuning.result import Trial
 from pbrl_gym.sources import Normal, Surrogate
+
+if TYPE_CHECKING:
+    from tqdm.auto import tqdm
 
 EPISODES = 1000
 SIMPLEX_ROUNDS, GOLDEN_ROUNDS = 4800, 2700  # table S1
@@ -47,7 +51,9 @@ def ranges_of(agent: type[Agent]) -> dict[str, tuple[int, int]]:
     return PBRL_RANGES if issubclass(agent, PBRL) else Q_RANGES
 
 
-def nelder_mead(loss: Callable[[Any], float], simplex: Any, iterations: int) -> np.ndarray:
+def nelder_mead(
+    loss: Callable[[np.ndarray], float], simplex: np.ndarray, iterations: int
+) -> np.ndarray:
     """The best vertex after exactly so many transformations of the simplex."""
     from scipy.optimize import minimize
 
@@ -87,13 +93,13 @@ def search(
     rounds: int | None,
     seed: int,
     n_jobs: int | None,
-    bar: Any,
+    bar: "tqdm",
     journal: Journal,
 ) -> SearchOutcome:
     """Nelder-Mead on the figure of merit and, for PBRL, a golden-section search on the scale."""
     ranges, trials = ranges_of(problem.agent), []
 
-    def fom(stage: str, values: Any, fixed: dict[str, Any], usual_rounds: int) -> float:
+    def fom(stage: str, values: np.ndarray, fixed: Keywords, usual_rounds: int) -> float:
         settings = dict(zip(ranges, map(float, values), strict=True))
         score = max(OUT_OF_RANGE, 2 * problem.episodes)
         if all(low < settings[name] < high for name, (low, high) in ranges.items()):
@@ -108,8 +114,8 @@ def search(
     is_pbrl = ranges is PBRL_RANGES
     # The paper tunes on normal noise, and then fits the scale to each histogram: the laser's is
     # that of its surrogate. An entropy channel leaves no choice of source.
-    noise: dict[str, Any] = {}
-    own: dict[str, Any] = {}
+    noise: Keywords = {}
+    own: Keywords = {}
     if is_pbrl and not model.layout.channel:
         source = model.settings.source
         noise = {"source": Normal()}

@@ -1,9 +1,10 @@
 """What both of `tune`'s methods need: an agent, an environment, and a way to try settings."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pbrl_gym.agents import Agent
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.experiments.env_factory import EnvFactory
 from pbrl_gym.experiments.rounds.result import RoundsResult
 from pbrl_gym.experiments.rounds.run import run_rounds
@@ -15,16 +16,16 @@ class Problem:
     """An agent with the keywords that stay fixed, on an environment."""
 
     agent: type[Agent]
-    keywords: dict[str, Any]
+    keywords: Keywords
     make_env: EnvFactory
     episodes: int
     target: float | None
 
-    def model(self, settings: dict[str, Any], seed: int = 0) -> Agent:
+    def model(self, settings: Keywords, seed: int = 0) -> Agent:
         """An untrained agent with these settings."""
         return self.agent(self.make_env(), seed=seed, **self.keywords | settings)
 
-    def refusal(self, settings: dict[str, Any]) -> Exception | None:
+    def refusal(self, settings: Keywords) -> Exception | None:
         """Why the agent refuses these settings, or None if it takes them."""
         with self.make_env() as env:
             try:
@@ -33,9 +34,7 @@ class Problem:
                 return ValueError(error) if isinstance(error, ValueError) else TypeError(error)
         return None
 
-    def run(
-        self, settings: dict[str, Any], rounds: int, seed: int, n_jobs: int | None
-    ) -> RoundsResult:
+    def run(self, settings: Keywords, rounds: int, seed: int, n_jobs: int | None) -> RoundsResult:
         """Many rounds with these settings."""
         return run_rounds(
             self.agent,
@@ -52,5 +51,5 @@ class Problem:
 class SearchOutcome(NamedTuple):
     """A method's answer: the settings to change (none, to keep the defaults), and its trials."""
 
-    changes: dict[str, Any]
+    changes: Keywords
     trials: list[Trial]

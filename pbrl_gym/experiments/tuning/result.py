@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.experiments import output
 from pbrl_gym.files import PathLike
 
@@ -13,7 +14,7 @@ class Trial(NamedTuple):
     """One setting that was tried. The best of these scores flatters: it was picked for its luck."""
 
     stage: str
-    settings: dict[str, Any]
+    settings: Keywords
     score: float
 
 
@@ -46,9 +47,9 @@ class TuningResult:
 
     label: str
     measure: str
-    best: dict[str, Any]
-    defaults: dict[str, Any]
-    agent_kwargs: dict[str, Any]
+    best: Keywords
+    defaults: Keywords
+    agent_kwargs: Keywords
     score: float
     score_error: float
     default_score: float

@@ -2,16 +2,20 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pbrl_gym.aliases import Keywords
 from pbrl_gym.experiments.resuming.journal import Journal
 from pbrl_gym.experiments.rounds.result import RoundsResult
 from pbrl_gym.experiments.tuning.problem import Problem, SearchOutcome
 from pbrl_gym.experiments.tuning.result import Trial
 from pbrl_gym.experiments.tuning.space import Space
 from pbrl_gym.experiments.workers import spread
+
+if TYPE_CHECKING:
+    from tqdm.auto import tqdm
 
 FEWEST_TRIALS = 5  # differential evolution's smallest population
 FINALISTS, MORE_ROUNDS = 4, 4
@@ -29,7 +33,7 @@ def _without_curves(result: RoundsResult) -> RoundsResult:
     return dataclasses.replace(result, by_trace=by_trace, arm_rewards=None, settings={})
 
 
-def _score(problem: Problem, settings: dict[str, Any], rounds: int, seed: int) -> float:
+def _score(problem: Problem, settings: Keywords, rounds: int, seed: int) -> float:
     if problem.refusal(settings):  # a range may hold combinations that the agent rules out
         return -math.inf
     return float(problem.run(settings, rounds, seed, 1).round_returns.mean())
@@ -38,13 +42,13 @@ def _score(problem: Problem, settings: dict[str, Any], rounds: int, seed: int) -
 def search(
     problem: Problem,
     space: Space,
-    defaults: dict[str, Any],
+    defaults: Keywords,
     *,
     rounds: int,
     budget: int,
     seeds: tuple[int, int],
     n_jobs: int | None,
-    bar: Any,
+    bar: "tqdm",
     journal: Journal,
 ) -> SearchOutcome:
     """The settings with the highest mean return, if they clearly beat the defaults."""
@@ -102,17 +106,17 @@ def search(
 
 def _run_off(
     problem: Problem,
-    finalists: list[dict[str, Any]],
+    finalists: list[Keywords],
     rounds: int,
     seed: int,
     n_jobs: int | None,
-    bar: Any,
+    bar: "tqdm",
     journal: Journal,
 ) -> SearchOutcome:
     """The best finalist on new rounds, among those that beat the defaults in a paired t test."""
     from scipy.stats import t
 
-    def run(settings: dict[str, Any]) -> RoundsResult:
+    def run(settings: Keywords) -> RoundsResult:
         return journal.once(
             ("run-off", settings),
             lambda: _without_curves(problem.run(settings, rounds, seed, n_jobs)),

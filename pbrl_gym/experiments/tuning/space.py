@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pbrl_gym import checks
+from pbrl_gym.aliases import Keywords
 
 MAX_SETTINGS = 50
 _REACH = 30.0  # a default range runs this factor either way, in the value or in its odds
@@ -18,7 +18,7 @@ _SCALES: dict[str, tuple[Callable[[float], float], Callable[[float], float]]] = 
     "logit": (lambda p: math.log(p / (1 - p)), lambda x: 1 / (1 + math.exp(-x))),
 }
 
-Refusal = Callable[[dict[str, Any]], Exception | None]
+Refusal = Callable[[Keywords], Exception | None]
 """Why the agent refuses these settings, or None if it takes them."""
 
 
@@ -41,7 +41,7 @@ class Range:
         size = min(abs(exact) or 1, room, self.high - self.low)
         return min(self.high, max(self.low, round(exact, 3 - math.floor(math.log10(size)))))
 
-    def place(self, value: Any) -> float:
+    def place(self, value: object) -> float:
         """The place nearest to `value`, or the middle if that is no number."""
         if not isinstance(value, int | float):
             return 0.5
@@ -50,7 +50,7 @@ class Range:
         return (nearest - forth(self.low)) / (forth(self.high) - forth(self.low))
 
     @property
-    def extremes(self) -> Sequence[Any]:
+    def extremes(self) -> Sequence[float]:
         """The values to check against the agent."""
         return self.value(0), self.value(1)
 
@@ -59,13 +59,13 @@ class Range:
 class Choices:
     """Values of any kind, each with an equal share of the axis."""
 
-    extremes: Sequence[Any]
+    extremes: Sequence[object]
 
-    def value(self, place: float) -> Any:
+    def value(self, place: float) -> object:
         """The choice at `place`, from 0 to 1."""
         return self.extremes[min(int(place * len(self.extremes)), len(self.extremes) - 1)]
 
-    def place(self, value: Any) -> float:
+    def place(self, value: object) -> float:
         """The middle of `value`'s share, or of the first choice's."""
         index = next((k for k, each in enumerate(self.extremes) if repr(each) == repr(value)), 0)
         return (index + 0.5) / len(self.extremes)
@@ -74,7 +74,7 @@ class Choices:
 Space = dict[str, Range | Choices]
 
 
-def default_space(defaults: dict[str, Any], refusal: Refusal) -> Space:
+def default_space(defaults: Keywords, refusal: Refusal) -> Space:
     """A range around each real-valued default, so that any agent has a space without naming one."""
     space: Space = {}
     for name, value in defaults.items():
@@ -95,7 +95,7 @@ def default_space(defaults: dict[str, Any], refusal: Refusal) -> Space:
     return space
 
 
-def given_space(space: Any, defaults: dict[str, Any], refusal: Refusal) -> Space:
+def given_space(space: object, defaults: Keywords, refusal: Refusal) -> Space:
     """A user's space, checked against the agent before anything runs."""
     if not isinstance(space, Mapping):
         raise TypeError(f"space must map settings to (low, high) or to a list, not {space!r:.60}")
@@ -108,7 +108,7 @@ def given_space(space: Any, defaults: dict[str, Any], refusal: Refusal) -> Space
     return axes
 
 
-def _axis(name: str, given: Any, default: Any, refusal: Refusal) -> Range | Choices:
+def _axis(name: str, given: object, default: object, refusal: Refusal) -> Range | Choices:
     if isinstance(given, list | range | np.ndarray):
         checks.count(f"the number of choices for {name}", len(given), 1, 10_000)
         return Choices(given.tolist() if isinstance(given, np.ndarray) else list(given))

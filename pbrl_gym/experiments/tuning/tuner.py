@@ -1,17 +1,18 @@
 """Find good settings for an agent on an environment, and score them honestly."""
 
 import dataclasses
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Literal, get_args
 
 import gymnasium as gym
 import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents import Agent
-from pbrl_gym.aliases import Env
-from pbrl_gym.experiments.env_factory import EnvFactory, env_factory
+from pbrl_gym.aliases import Env, Keywords
+from pbrl_gym.experiments.env_factory import EnvFactory, EnvLike, env_factory
 from pbrl_gym.experiments.output import versions
 from pbrl_gym.experiments.resuming.journal import Checkpoint, journal_in
 from pbrl_gym.experiments.rounds.fom_band import fom_band
@@ -21,11 +22,12 @@ from pbrl_gym.experiments.scoring.evaluation import episode_cap
 from pbrl_gym.experiments.tuning import paper, search
 from pbrl_gym.experiments.tuning.problem import Problem
 from pbrl_gym.experiments.tuning.result import TuningResult
-from pbrl_gym.experiments.tuning.space import default_space, given_space
+from pbrl_gym.experiments.tuning.space import Space, default_space, given_space
 from pbrl_gym.files import PathLike
 from pbrl_gym.tasks.access import name_of
 
-METHODS = ("search", "paper")
+Method = Literal["search", "paper"]
+METHODS = get_args(Method)
 PILOT_STEPS = 50_000
 MAX_TRIALS = 100_000
 _TRIALS_A_SETTING = 20
@@ -33,12 +35,12 @@ _TRIALS_A_SETTING = 20
 
 def tune(
     agent: type[Agent],
-    env: Any,
+    env: EnvLike,
     *,
-    method: str = "search",
-    space: dict[str, Any] | None = None,
-    agent_kwargs: dict[str, Any] | None = None,
-    env_kwargs: dict[str, Any] | None = None,
+    method: Method = "search",
+    space: Mapping[str, object] | None = None,
+    agent_kwargs: Keywords | None = None,
+    env_kwargs: Keywords | None = None,
     rounds: int | None = None,
     episodes: int | None = None,
     trials: int | None = None,
@@ -111,7 +113,7 @@ def tune(
         bar = tqdm(desc=f"Tuning {model.label}", unit="trial", disable=not progress_bar)
         stack.enter_context(bar)
         if published:
-            axes: dict[str, Any] = paper.ranges_of(agent)
+            axes: Mapping[str, object] = paper.ranges_of(agent)
             scored_rounds = rounds or paper.SIMPLEX_ROUNDS
             target = problem.run({}, 1, 0, 1).target
             if target is None:
@@ -149,7 +151,7 @@ def tune(
                 journal=journal,
             )
 
-        def score(settings: dict[str, Any]) -> tuple[float, float]:
+        def score(settings: Keywords) -> tuple[float, float]:
             return _score(problem.run(settings, scored_rounds, seeds["score"], n_jobs), published)
 
         before = journal.once(("score", {}), partial(score, {}))
@@ -158,7 +160,7 @@ def tune(
             after = journal.once(("score", found.changes), partial(score, found.changes))
 
     defaults = {name: current.get(name) for name in axes}
-    run: dict[str, Any] = {"method": method, "agent": agent.__name__, "env": name_of(model.env)}
+    run: dict[str, object] = {"method": method, "agent": agent.__name__, "env": name_of(model.env)}
     run |= {"env_kwargs": env_kwargs or {}, "space": axes, "rounds": rounds}
     run |= {"scored_rounds": scored_rounds, "episodes": problem.episodes, "episode_cap": cap}
     return TuningResult(
@@ -175,7 +177,7 @@ def tune(
     )
 
 
-def _keywords(agent: type[Agent], given: dict[str, Any] | None, published: bool) -> dict[str, Any]:
+def _keywords(agent: type[Agent], given: Keywords | None, published: bool) -> Keywords:
     keywords = dict(given or {})
     if "seed" in keywords:
         raise ValueError("each round has a seed of its own: pass seed= to tune itself")
@@ -204,7 +206,7 @@ def _with_limit(make_env: EnvFactory, cap: int) -> Env:
     return gym.wrappers.TimeLimit(make_env(), cap)
 
 
-def _space(problem: Problem, space: Any, current: dict[str, Any]) -> dict[str, Any]:
+def _space(problem: Problem, space: Mapping[str, object] | None, current: Keywords) -> Space:
     if space is not None:
         return given_space(space, current, problem.refusal)
     free = {name: value for name, value in current.items() if name not in problem.keywords}
