@@ -2,23 +2,23 @@
 
 import math
 import uuid
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pbrl_gym.adapters.layers import layers
 from pbrl_gym.agents import Agent
 from pbrl_gym.agents.base.trainer import Engine, find_twin
-from pbrl_gym.aliases import Info
+from pbrl_gym.aliases import Info, Keywords
 from pbrl_gym.engine.loops.driver import run_in_stretches
 from pbrl_gym.engine.loops.lockstep import Lockstep
 from pbrl_gym.engine.loops.single import SingleDriver
 from pbrl_gym.engine.tally import MEASURES, WINDOW, Tally, recorder
 from pbrl_gym.envs import Bandit
 from pbrl_gym.experiments.env_factory import EnvFactory
+from pbrl_gym.experiments.rounds.trace_bank import TraceBank
 from pbrl_gym.sources import Correlated, LaserChaos, Normal, Source, Stream, Surrogate, Uniform
 from pbrl_gym.sources.base import TRACES
 from pbrl_gym.tasks.randomness import private_randomness, reseed_generators
@@ -34,7 +34,7 @@ class Job:
     """Everything that a round's result depends on, besides its number."""
 
     agent: type[Agent]
-    agent_kwargs: dict[str, Any]
+    agent_kwargs: Keywords
     make_env: EnvFactory
     rounds: int
     episodes: int
@@ -53,36 +53,13 @@ class Job:
         return self.agent(self.make_env(), seed=seed, engine=self.engine, **self.agent_kwargs)
 
 
-class Share(NamedTuple):
+class RoundSums(NamedTuple):
     """The sums of consecutive rounds. Column 0 belongs to the first of them."""
 
     sums: np.ndarray
     variety: np.ndarray
     arm_rewards: np.ndarray
     totals: np.ndarray
-
-
-class _Bank(Source):
-    """A source that keeps the traces it has read: a surrogate's costs a whole shuffle to make.
-
-    A `closed` bank has only the traces of `bank_length`, and gives those for any other number.
-    """
-
-    def __init__(self, source: Source, width: int, closed: bool = False) -> None:
-        self.source, self.width, self.closed = source, width, closed
-        self.length = source.length
-        self._traces = math.ceil(source.bank_length / source.length)
-        # Each column reads traces of its own, and a round can run on past the last of the bank.
-        self._reader = lru_cache(width * (TRACES + 2))(source.reader)
-
-    def trace(self, index: int) -> np.ndarray:
-        return self.reader(index)(slice(None))
-
-    def reader(self, index: int) -> Callable[[slice], np.ndarray]:
-        return self._reader(index % self._traces if self.closed else index)
-
-    def arguments(self) -> dict[str, object]:
-        return {"source": self.source, "width": self.width, "closed": self.closed}
 
 
 def _is_simulated(source: Source) -> bool:
@@ -110,18 +87,18 @@ class Runner:
         """The most steps that one round can take."""
         self._segment = self.source.bank_length / TRACES if self.source else 0
         self._width = model.session.learner.width
-        self._bank: _Bank | None = None
-        self._channel_bank: _Bank | None = None
+        self._bank: TraceBank | None = None
+        self._channel_bank: TraceBank | None = None
         self._fetches = False
         """Whether each compiled round fetches its own rows, because a tape would cost more."""
         self._tape_rows = 1
         """The rows of the signal after which a compiled round wraps around to the first."""
         if self.source is not None:
-            self._bank = _Bank(self.source, self._width)
+            self._bank = TraceBank(self.source, self._width)
             reach = math.ceil(self._segment * min(job.rounds, TRACES)) + self.most_steps
             self._tape_rows = int(min(self.source.bank_length, reach))
             if not _is_simulated(self.source):  # it can be of any length
-                self._channel_bank = _Bank(self.source, self._width, closed=True)
+                self._channel_bank = TraceBank(self.source, self._width, closed=True)
                 self._fetches = job.rounds * (self.most_steps + _ROWS_A_FETCH) < self._tape_rows
 
     def _draws(self, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -165,12 +142,12 @@ class Runner:
             rows[before_end:] = stream.rows(0, steps - before_end)
         return steps * np.arange(self.lanes)
 
-    def run(self, first: int, count: int) -> Share:
+    def run(self, first: int, count: int) -> RoundSums:
         """Rounds `first` to `first + count`."""
         model, episodes, lanes = self.model, self.job.episodes, self.lanes
         columns = min(count, TRACES)
         arms = model.n_actions if self.is_bandit and model.n_actions <= MAX_ARMS_LISTED else 0
-        share = Share(
+        sums = RoundSums(
             np.zeros((episodes, len(MEASURES) if self.is_bandit else 3, columns)),
             np.zeros((episodes // WINDOW, columns)),
             np.zeros((episodes, arms)),
@@ -182,7 +159,7 @@ class Runner:
         for start in range(0, count, lanes):
             numbers = np.arange(start, start + lanes)
             tally = Tally(
-                *share[:3],
+                *sums[:3],
                 column=numbers % columns,
                 episode=np.where(numbers < count, 0, episodes),  # spare lanes record nothing
                 total=np.zeros(lanes),
@@ -193,8 +170,8 @@ class Runner:
                 loop.run(memory, words[numbers], self._place(signal, cursors[numbers]), tally)
             else:
                 self._run_in_python(int(words[start, 0] >> 1), int(cursors[start]), tally)
-            share.totals[start : start + lanes] = tally.total[: count - start]
-        return share
+            sums.totals[start : start + lanes] = tally.total[: count - start]
+        return sums
 
     def _share_channel(self, model: Agent) -> None:
         """Keep an entropy channel to the bank. Each round's seed would have it make new traces."""
