@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ def _names(agents: str | None, env: str, env_kwargs: dict[str, object]) -> list[
     from pbrl_gym.tasks.access import make_env
 
     if agents is None:
-        with make_env(env, **env_kwargs) as made:
+        with closing(make_env(env, **env_kwargs)) as made:
             return default_names(made.action_space)
     names = [name.strip() for name in agents.split(",") if name.strip()]
     return [name if ":" in name else name.lower() for name in names]
