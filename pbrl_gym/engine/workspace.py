@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pbrl_gym.engine.learner import Learner
-from pbrl_gym.jit import kernel, plain
 
 _INTEGERS, _REALS = 9, 3
 
@@ -52,8 +51,8 @@ class Workspace(NamedTuple):
         )
 
     def slots(self) -> "Slots":
-        """`slots_of`, for Python."""
-        return plain(slots_of)(self)
+        """Its rows by name, as views."""
+        return slots_of(self)
 
 
 class Slots(NamedTuple):
@@ -84,7 +83,7 @@ class Slots(NamedTuple):
     """Whether the slot has ever had an episode, or one since it was last given up."""
 
 
-@kernel
+# No kernel: called from an interpreted loop, one would give whole arrays in place of the views.
 def slots_of(at: Workspace) -> Slots:
     """The workspace's rows by name, as views."""
     whole, real = at.integers, at.reals
