@@ -184,9 +184,6 @@ class Agent(Learning[S], Predicting[S], Interacting[S]):
         model.set_random_seed(new_seed)
         return model
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: each for name, each in vars(self).items() if name != "_interaction"}
-
 
 def _options(keywords: Keywords) -> Keywords:
     """Take out the constructor's keywords that are no settings."""

@@ -1,13 +1,14 @@
 """Learning in a user's own loop, with no environment."""
 
-from typing import Any, SupportsFloat
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, SupportsFloat, TypeGuard
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from pbrl_gym.agents.base.core import Core, S
 from pbrl_gym.aliases import Member
-from pbrl_gym.engine.loops.interaction import Interaction
+from pbrl_gym.engine.loops.interaction import PLAIN_REWARDS, Interaction, has_rows
 
 
 class Interacting(Core[S]):
@@ -20,8 +21,18 @@ class Interacting(Core[S]):
         interaction = self._interaction
         if interaction is None or not interaction.serves(self._session):
             self._trainer.give_up_episodes()  # their slot is about to be used
-            interaction = self._interaction = Interaction(self._session, self.settings.masked)
+            interaction = Interaction(self._session, self.settings.masked, interaction)
+            self._interaction = interaction
         return interaction
+
+    def _is_log(self, reward: object, observation: Member) -> TypeGuard[Collection[Member]]:
+        """Whether there is a leading axis. An environment may pay one reward as an array."""
+        if not has_rows(reward):
+            return False
+        if len(reward) == 1:
+            with suppress(OverflowError, ValueError):
+                return self.layout.arrays(observation)[1]
+        return True
 
     def act(self, observation: Member, action_masks: Member | None = None) -> Any:
         """The action to take in training: it explores, on training's own signal.
@@ -68,7 +79,7 @@ class Interacting(Core[S]):
         """
         session = self._session
         rest = next_observation, terminated, truncated, action_masks, next_action_masks
-        if type(reward) is float or np.asarray(reward).ndim != 1:
+        if type(reward) in PLAIN_REWARDS or not self._is_log(reward, observation):
             with session.lock:
                 if session.training:
                     session.require_idle("observe")
@@ -76,4 +87,4 @@ class Interacting(Core[S]):
         else:
             with session.exclusively("observe"):
                 interaction = self._current_interaction()
-                interaction.observe_log(observation, action, np.asarray(reward), *rest)
+                interaction.observe_log(observation, action, reward, *rest)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_gym.engine.learner import Arrays, Learner
+from pbrl_gym.engine.rule import LATEST
 from pbrl_gym.engine.session import Progress, train
 from pbrl_gym.engine.status import (
     BAD_ACTION,
@@ -23,9 +24,8 @@ from pbrl_gym.engine.status import (
 )
 from pbrl_gym.engine.tick import allows_nothing, is_valid, take_mask
 from pbrl_gym.engine.workspace import Slots, Workspace, slots_of
-from pbrl_gym.jit import UNBOUND, kernel, plain
+from pbrl_gym.jit import UNBOUND
 from pbrl_gym.spaces.grid import Grid
-from pbrl_gym.spaces.layout import HIGH, LOW
 
 NEEDS_ROOM = -1
 """The status when the session's signal is used up or its log is full. Nothing has been done."""
@@ -33,7 +33,8 @@ REWARD, TERMINATED, TRUNCATED = range(3)
 """The rows of `Transitions.outcomes`."""
 MASK, NEXT_MASK = range(2)
 UNKNOWN = 2
-"""The first entry of a mask that was not given."""
+"""Each entry of a mask that was not given."""
+_FIRST_LEVEL, _LAST_LEVEL = -2, -1
 
 # `Learner.compile` and `Interaction` fill these in.
 RuleMemory = UNBOUND
@@ -59,6 +60,7 @@ class Batch(NamedTuple):
     """(transitions, 2, levels of all parts): for the observation and for the next one."""
     limits: np.ndarray
     action_limits: np.ndarray
+    """`Layout.limits`, which allow for rounding, then each part's exact first and last level."""
 
     @classmethod
     def of(cls, learner: Learner, size: int, masked: bool, strict: bool) -> "Batch":
@@ -68,12 +70,14 @@ class Batch(NamedTuple):
             np.zeros((2 * layout.rows + len(actions.levels) + 3, size)),
             np.zeros((size, 2, actions.total * masked), np.uint8),
             layout.limits(strict),
-            actions.layout.limits(strict=True),
+            np.vstack(
+                [actions.layout.limits(strict=True), actions.layout.low, actions.layout.high]
+            ),
         )
 
     def transitions(self) -> Transitions:
-        """`transitions_of`, for Python."""
-        return plain(transitions_of)(self)
+        """Its table by name, as views."""
+        return transitions_of(self)
 
     def fault(self, learner: Learner, at: Workspace, status: int, index: int, strict: bool) -> str:
         """The cause of a status from `find_fault`."""
@@ -90,7 +94,6 @@ class Batch(NamedTuple):
         return fault_message(status, learner.layout, at, slice(0))
 
 
-@kernel
 def transitions_of(batch: Batch) -> Transitions:
     """The batch's table by name, as views."""
     table, rows = batch.table, batch.limits.shape[1]
@@ -130,11 +133,13 @@ def find_fault(packed: Any, levels: np.ndarray, count: int) -> tuple[int, int]:
     return CONTINUES, count
 
 
-def _carries_on(at: Workspace, slots: Slots, dims: int, shown: np.ndarray, index: int) -> bool:
-    """Whether slot 0 is within an episode, at this observation."""
-    same = slots.started[0] != 0 and slots.ended[0] == 0
+def _is_at(
+    at: Workspace, slots: Slots, slot: int, dims: int, shown: np.ndarray, index: int
+) -> bool:
+    """Whether the slot is waiting for a step from this observation."""
+    same = slots.started[slot] != 0 and slots.ended[slot] == 0
     for dim in range(dims):
-        same &= at.observations[dim, 0] == shown[dim, index]
+        same &= at.observations[dim, slot] == shown[dim, index]
     return same
 
 
@@ -150,11 +155,22 @@ def _take_action(at: Workspace, slots: Slots, batch: Batch, given: Transitions, 
     """Write the levels that are nearest to the transition's action."""
     joint = 0
     for part in range(len(at.levels)):
-        low, high = batch.action_limits[LOW, part], batch.action_limits[HIGH, part]
+        low, high = batch.action_limits[_FIRST_LEVEL, part], batch.action_limits[_LAST_LEVEL, part]
         share = (given.actions[part, index] - low) / (high - low) if high > low else 0.0
-        slots.parts[part, 0] = int(share * (at.levels[part] - 1) + 0.5)
+        slots.parts[part, 0] = int(min(max(share, 0.0), 1.0) * (at.levels[part] - 1) + 0.5)
         joint = 0 if FACTORED else joint * at.levels[part] + slots.parts[part, 0]
     slots.action[0] = slots.parts[0, 0] if FACTORED else joint
+
+
+def _allow_action(at: Workspace, slots: Slots) -> None:
+    """Add an override to its mask: rules count on the best allowed action being no worse."""
+    if not FACTORED:
+        at.masks[0, LATEST, slots.action[0]] = 1
+        return
+    first = 0
+    for part in range(len(at.levels)):
+        at.masks[0, LATEST, first + slots.parts[part, 0]] = 1
+        first += at.levels[part]
 
 
 def act_or_learn(arrays: Arrays, packed: Any, dims: int, start: int, stop: int, act: bool) -> int:
@@ -172,11 +188,14 @@ def act_or_learn(arrays: Arrays, packed: Any, dims: int, start: int, stop: int, 
         return NEEDS_ROOM
     if counts.logged + stop - start > len(progress.log):
         return NEEDS_ROOM
-    slot, index, stepping = 0, start, False
+    slot, spare, index, stepping = 0, len(slots.row) - 1, start, False
     while index < stop:
         mask = batch.masks[index, MASK]
         if stepping:
             _take_action(at, slots, batch, given, index)
+            if MASKED:
+                _allow_action(at, slots)
+                slots.started[spare] = 0
             _show(at, 0, given.next_observations, index, batch.masks[index, NEXT_MASK])
             slots.reward[0] = slots.paid[0] = given.outcomes[REWARD, index]
             slots.terminated[0] = given.outcomes[TERMINATED, index]
@@ -191,16 +210,21 @@ def act_or_learn(arrays: Arrays, packed: Any, dims: int, start: int, stop: int, 
                 status = _fault_of(batch, given, at.levels, index)
                 if status != CONTINUES:
                     return status
-            event = IDLE if _carries_on(at, slots, dims, given.observations, index) else STARTED
+            event = IDLE if _is_at(at, slots, 0, dims, given.observations, index) else STARTED
             if act and event == STARTED and slots.started[0] and not slots.ended[0]:
-                event, slot = SHOWN, len(slots.row) - 1
+                event, slot = SHOWN, spare
+            if MASKED and act:
+                slots.started[spare] = event == SHOWN
+            elif MASKED and mask[0] == UNKNOWN:
+                just_shown = _is_at(at, slots, spare, dims, given.observations, index)
+                mask = at.given_masks[spare] if just_shown else mask
             _show(at, slot, given.observations, index, mask)
             if MASKED and event == IDLE and (act or mask[0] != UNKNOWN):
                 take_mask(at, 0, False)
         status = train(memory, grid, at, slots, progress, slot, event, act)
         if act:
             for part in range(len(at.levels)):
-                slots.parts[part, -1] = slots.parts[part, slot]
+                slots.parts[part, spare] = slots.parts[part, slot]
             return status
         stepping = not stepping
     return CONTINUES
