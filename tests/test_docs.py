@@ -10,6 +10,16 @@ import pytest
 from tests.toys import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FIRST_NUMBER = r" ([\d.]+)"
+# The least that each example must print. Random play transmits 0.31 and scores 0.014 on FrozenLake,
+# where the best policy scores 0.74. Of 300 games, it wins 175 as first player and 86 as second.
+BARS = {
+    "quick_start.py": {FIRST_NUMBER: 475},
+    "own_environment.py": {FIRST_NUMBER: 40},
+    "late_rewards.py": {FIRST_NUMBER: 0.9},
+    "learn_from_log.py": {FIRST_NUMBER: 0.65},
+    "two_players.py": {r"player_1 .* won (\d+)": 240, r"player_2 .* won (\d+)": 180},
+}
 
 
 def blocks(page):
@@ -26,8 +36,9 @@ def test_a_pages_code_runs(page, tmp_path):
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_an_example_runs(example, tmp_path):
     printed = python(example.read_text("utf-8"), tmp_path)
-    least = {"quick_start.py": 475, "own_environment.py": 40}.get(example.name)
-    assert printed and (least is None or float(re.search(r" ([\d.]+)", printed)[1]) >= least)
+    assert printed
+    for pattern, least in BARS.get(example.name, {}).items():
+        assert float(re.search(pattern, printed)[1]) >= least, printed
 
 
 def test_docstring_examples():
