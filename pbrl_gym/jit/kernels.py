@@ -7,6 +7,8 @@ import numba
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic, is_jitted
 
+from pbrl_gym.jit.linking import LinkOnlyCompiler
+
 F = TypeVar("F", bound=Callable[..., object])
 
 DISABLED = bool(numba.config.DISABLE_JIT)
@@ -37,7 +39,8 @@ class _Kernel(CPUDispatcher):
         targetoptions: dict[str, object],
     ) -> None:
         super().__init__(function, locals, targetoptions)
-        self._callee = _Callee(function, locals, targetoptions | {"no_cpython_wrapper": True})
+        options = targetoptions | {"no_cpython_wrapper": True}
+        self._callee = _Callee(function, locals, options, LinkOnlyCompiler)
 
     @property
     def _numba_type_(self) -> numba.types.Dispatcher:

@@ -44,14 +44,16 @@ def _run(arrays: Arrays, steps: int) -> int:
     status = ENDED
     for _ in range(steps):
         if status == ENDED:
+            lane = _next_ended(slots, 0)
+            while lane < LANES:
+                reset_lane(stage, at.observations, lane)
+                show_mask(stage, at, lane)
+                status = tick(memory, grid, at, slots, range(lane, lane + 1), STARTED, False)
+                if status != CONTINUES:
+                    return status
+                lane = _next_ended(slots, lane + 1)
             unfinished = 0
             for lane in lanes:
-                if slots.ended[lane]:
-                    reset_lane(stage, at.observations, lane)
-                    show_mask(stage, at, lane)
-                    status = tick(memory, grid, at, slots, range(lane, lane + 1), STARTED, False)
-                    if status != CONTINUES:
-                        return status
                 unfinished += tally.episode[lane] < len(tally.sums)
             if not unfinished:
                 return ENDED
@@ -72,6 +74,13 @@ def _run(arrays: Arrays, steps: int) -> int:
         if status > ENDED:
             return status
     return CONTINUES
+
+
+def _next_ended(slots: Slots, lane: int) -> int:
+    """Few episodes end at once. A loop over all lanes would be vectorised, and reset in each."""
+    while lane < LANES and not slots.ended[lane]:
+        lane += 1
+    return lane
 
 
 def _record_episodes(stage: Stage, at: Workspace, slots: Slots, tally: Tally) -> int:

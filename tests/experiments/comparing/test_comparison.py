@@ -259,7 +259,7 @@ def test_the_files_hold_the_raw_data_and_users_text_stays_text(toys, tmp_path):
         ("FrozenLake8x8-v1", {}, None, (0.85, "spec", 1000, None)),
         ("CliffWalking-v1", {}, None, (-13, "table", 1000, 1000)),
         ("CliffWalking-v1", {"is_slippery": True}, None, (None, None, 1000, 1000)),
-        ("Pendulum-v1", {}, None, (None, None, 100, None)),
+        ("Pendulum-v1", {}, None, (-200, "table", 100, None)),
     ],
 )
 def test_thresholds_episodes_and_caps(name, kwargs, given, expected):
