@@ -8,7 +8,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from pbrl_gym.engine.rule import Rule, Turn
-from pbrl_gym.jit import Compiled, bind, fill, kernel
+from pbrl_gym.jit import DISABLED, Compiled, bind, fill, kernel
+from pbrl_gym.jit.held import Held
 from pbrl_gym.spaces.actions import Actions
 from pbrl_gym.spaces.grid import Grid
 from pbrl_gym.spaces.layout import Layout
@@ -82,4 +83,9 @@ class Learner:
     ) -> Compiled:
         """`template(arrays, ...)`, with the memory, the grid and `held` already passed."""
         arrays = tuple(self.memory), tuple(self.grid), *map(tuple, held)
-        return partial(self.compile(template, (arrays, *example), **parts), arrays)
+        given = self.hold(arrays)
+        return partial(self.compile(template, (given, *example), **parts), given)
+
+    def hold(self, arrays: tuple[object, ...]) -> object:
+        """`arrays` as an argument that costs nothing to pass again."""
+        return arrays if DISABLED or self.rule.interpreted else Held(arrays)

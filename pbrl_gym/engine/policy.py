@@ -20,6 +20,7 @@ from pbrl_gym.spaces.layout import Writer
 
 SAMPLE, GREEDY, SCORE = range(3)
 _BLOCK = 4096
+_NO_MASKS = np.zeros((0, 0), np.uint8)
 _PREDICTION_SEEDS = 2**40  # far from the seeds that people train with
 
 # `Learner.compile` and `Policy` fill these in.
@@ -83,7 +84,7 @@ def _answer_all(arrays: Arrays, mode: int, row: int, batch: Any) -> int:
 
 def _batch(rows: np.ndarray, masks: np.ndarray, parts: int, choices: int) -> tuple[np.ndarray, ...]:
     """`_answer_all`'s inputs, and room for each state with its levels, and for its values."""
-    inputs = np.require(rows, float, ["C", "W"]), np.require(masks, np.uint8, ["C", "W"])
+    inputs = np.ascontiguousarray(rows, float), np.ascontiguousarray(masks, np.uint8)
     return *inputs, np.empty((len(rows), 1 + parts), np.int64), np.empty((len(rows), choices))
 
 
@@ -91,27 +92,23 @@ class Policy:
     """Answers for observations from a session's tables, as long as its slots stay the same."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._learner = session, session.learner
-        signal = np.zeros((_BLOCK, self._learner.width), np.int16)
+        self._session, self.learner = session, session.learner
+        signal = np.zeros((_BLOCK, self.learner.width), np.int16)
         slots = session.slots + SPARE_SLOTS
-        self._at = Workspace.of(self._learner, slots, signal, random_state(session.seed, 1))
+        self._at = Workspace.of(self.learner, slots, signal, random_state(session.seed, 1))
         self._stream = session.stream and Stream(
-            session.stream.source, session.seed + _PREDICTION_SEEDS, self._learner.width
+            session.stream.source, session.seed + _PREDICTION_SEEDS, self.learner.width
         )
         self._blocks, self._row = 0, _BLOCK
 
-    def serves(self, session: Session) -> bool:
-        """Whether this is still the policy of `session`."""
-        return self._learner is session.learner
-
     def _compiled(self, masked: bool) -> Compiled:
-        channel = self._learner.layout.channel > 0
+        channel = self.learner.layout.channel > 0
         parts = {"CHANNEL": channel, "MASKED": masked, "LEARNS": False}
-        return self._learner.entry(_answer_all, (self._at,), 0, 0, self._no_batch, **parts)
+        return self.learner.entry(_answer_all, (self._at,), 0, 0, self._no_batch, **parts)
 
     @cached_property
-    def _no_batch(self) -> tuple[np.ndarray, ...]:
-        return _batch(np.zeros((0, 0)), np.zeros((0, 0)), 0, 0)
+    def _no_batch(self) -> object:
+        return self.learner.hold(_batch(np.zeros((0, 0)), _NO_MASKS, 0, 0))
 
     @cached_property
     def _run(self) -> Compiled:
@@ -123,11 +120,11 @@ class Policy:
 
     @cached_property
     def _write(self) -> Writer:
-        return self._learner.layout.writer(self._at.observations[:, -1])
+        return self.learner.layout.writer(self._at.observations[:, -1])
 
     @cached_property
     def _read(self) -> Callable[[], Member]:
-        return self._learner.actions.reader(self._at.slots().parts[:, -1])
+        return self.learner.actions.reader(self._at.slots().parts[:, -1])
 
     def _take_rows(self, count: int) -> int:
         """The first of `count` unread rows of the signal."""
@@ -147,19 +144,22 @@ class Policy:
                 return None
             run = self._run if mask is None else self._run_masked
             if mask is not None:
-                self._at.given_masks[-1] = self._learner.actions.mask(mask)
+                self._at.given_masks[-1] = self.learner.actions.mask(mask)
             status = run(greedy, 0 if greedy else self._take_rows(1), self._no_batch)
             return self._read() if status == CONTINUES else None
 
     def answer(self, rows: np.ndarray, mode: int, masks: np.ndarray | None = None) -> Answers:
         """The answers for (n, rows) observations, under (n, levels) masks if there are any."""
-        learner, run = self._learner, self._run if masks is None else self._run_masked
-        masks = np.zeros((len(rows), 0)) if masks is None else masks
+        learner, run = self.learner, self._run if masks is None else self._run_masked
+        masks = _NO_MASKS if masks is None else masks
         batch = _batch(rows, masks, len(learner.actions.levels), learner.choices * (mode == SCORE))
         for start in range(0, len(rows), _BLOCK):
-            block = tuple(each[start : start + _BLOCK] for each in batch)
+            block = batch
+            if len(rows) > _BLOCK:
+                block = tuple(each[start : start + _BLOCK] for each in batch)
             with self._session.lock:
-                status = run(mode, self._take_rows(len(block[0])) if mode == SAMPLE else 0, block)
+                row = self._take_rows(len(block[0])) if mode == SAMPLE else 0
+                status = run(mode, row, learner.hold(block))
                 if status == BAD_OBSERVATION:
                     raise ValueError(learner.layout.fault(rows.T))
                 if status != CONTINUES:

@@ -12,6 +12,7 @@ from numba.extending import is_jitted
 from pbrl_gym.jit.bytecode import names_in
 from pbrl_gym.jit.digests import Reach
 from pbrl_gym.jit.disk_cache import cache_for
+from pbrl_gym.jit.held import Held
 from pbrl_gym.jit.kernels import DISABLED, OPTIONS, kernel
 from pbrl_gym.jit.machine import machine
 from pbrl_gym.jit.origins import is_library, is_ours
@@ -81,6 +82,8 @@ def _kind(value: object) -> object:
     """What decides a value's numba type, found far sooner than that type."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num & _LAYOUT_FLAGS
+    if isinstance(value, Held):
+        return Held, _kind(value.items)
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     return value.dtype if isinstance(value, np.generic) else type(value)

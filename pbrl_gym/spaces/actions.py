@@ -114,6 +114,8 @@ class Actions:
 
     def decode(self, levels: np.ndarray) -> Member:
         """The action with these (parts,) levels, or the batch with (n, parts)."""
+        if type(self.space) is spaces.Discrete:
+            return self.values[0][levels[..., 0]]
         leaves = map(partial(self._leaf, levels), self.layout.leaves, self._tables)
         return assemble(self.space, leaves)
 
@@ -122,15 +124,15 @@ class Actions:
 
         With `builtin`, an int64 `Discrete` action is Python's integer, as environments step faster.
         """
-        level, (leaf, *others) = levels.item, self.layout.leaves
+        level, (leaf, *others) = levels.data, self.layout.leaves
         if others or leaf.path or len(self.levels) > 1:
             return partial(self.decode, levels)
         table = self.values[0].reshape(-1, *leaf.shape)
         if isinstance(self.space, spaces.Discrete):
             actions = table.tolist() if builtin and leaf.dtype == np.int64 else list(table)
-            return lambda: actions[level(0)]
+            return lambda: actions[level[0]]
         arrays = [table[index, ...] for index in range(len(table))]
-        return lambda: arrays[level(0)].copy()
+        return lambda: arrays[level[0]].copy()
 
     def mask(self, given: Any, count: int | None = None) -> np.ndarray:
         """A mask as (total,) bytes, or `count` of them as (count, total). 1 allows a level.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -72,15 +72,14 @@ def _numbers(value: Member) -> np.ndarray:
 def _leaf_writer(leaf: Leaf, column: np.ndarray) -> Writer:
     """Copies the leaf's part into `column`. A bare assignment would broadcast a wrong shape."""
     shape, dtype = leaf.shape, leaf.dtype
-    target = column[leaf.rows].reshape(shape)
+    target, cells = column[leaf.rows].reshape(shape), column[leaf.rows].data
     scalars = () if shape else (int, dtype.type)
 
-    def write(part: Member) -> None:
-        if type(part) is np.ndarray:
-            usual = part.shape == shape and part.dtype is dtype
-        else:
-            usual = type(part) in scalars
-        if not usual:
+    def write(part: Any) -> None:
+        if type(part) in scalars:
+            cells[0] = part
+            return
+        if not (type(part) is np.ndarray and part.shape == shape and part.dtype is dtype):
             part = array = _numbers(part)
             if array.shape != shape:
                 raise ValueError(f"it has shape {array.shape} where its space has {shape}")
@@ -107,7 +106,7 @@ class Layout:
         noun: Literal["observation", "action"] = "observation",
         without: str | None = None,
     ) -> None:
-        self.space, self.noun = space, noun
+        self.space, self.noun, self.ndim = space, noun, len(space.shape or ())
         parts = [(path, leaf) for path, leaf in walk(space) if path[:1] != (without,)]
         sizes = {path: math.prod(leaf.shape or ()) for path, leaf in parts}
         self.channel = 0
@@ -211,6 +210,14 @@ class Layout:
         columns = np.empty((self.rows, len(arrays[0])))
         self.fill(columns, arrays)
         return columns, is_batch
+
+    def plain_batch(self, member: Member) -> np.ndarray | None:
+        """The usual batch, one array in the space's dtype, as (n, rows). None for anything else."""
+        leaf = self.leaves[0]
+        if type(member) is not np.ndarray or member.ndim <= self.ndim or leaf.path:
+            return None
+        fits = member.shape[1:] == leaf.shape and member.dtype is leaf.dtype
+        return member.reshape(len(member), self.rows) if fits else None
 
     def _is_reset_result(self, member: Member) -> bool:
         if not (isinstance(member, tuple) and len(member) == 2):

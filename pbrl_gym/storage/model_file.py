@@ -52,7 +52,13 @@ def write(target: Target, content: Content) -> None:
         for name, array in arrays.items():
             zip_.compression = zipfile.ZIP_DEFLATED if _shrinks(array) else zipfile.ZIP_STORED
             with zip_.open(name, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
+                _write_array(member, np.asarray(array, order="C"))
+
+
+def _write_array(file: IO[bytes], array: np.ndarray) -> None:
+    """As `np.save`, which would copy the array on its way into a zip."""
+    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+    file.write(array.reshape(-1).view(np.uint8).data)
 
 
 def _shrinks(array: np.ndarray) -> bool:

@@ -127,7 +127,7 @@ class Door(gym.Env):
 @pytest.mark.parametrize(("kind", "continuous"), [(QLearning, 0), (PBRL, 0), (PBRL, 1)])
 def test_a_masked_action_is_not_looked_ahead_to(kind, continuous):
     env = Door(continuous)
-    model = kind(env, seed=0, masked=True, gamma=0.5, learning_rate=0.3).learn(300)
+    model = kind(env, seed=0, masked=True, gamma=0.5, learning_rate=0.3).learn(1000)
     assert model.action_values(env.show(0)).max() == pytest.approx(50, rel=0.2)
     env.locked = True
     model.learn(200_000 if continuous else 600)  # until the replay has forgotten the open door

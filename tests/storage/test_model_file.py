@@ -122,7 +122,7 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
         raise OSError("No space left on device")
 
     whole = path.read_bytes()
-    monkeypatch.setattr(np.lib.format, "write_array", full)
+    monkeypatch.setattr(np.lib.format, "write_array_header_1_0", full)
     with pytest.raises(OSError, match="No space"):
         QLearning("Taxi-v4").save(path)
     assert path.read_bytes() == whole and list(path.parent.iterdir()) == [path]

@@ -117,19 +117,20 @@ class Agent(Learning[S], Predicting[S], Interacting[S]):
 
     def save(self, path: Target) -> None:
         """Write the model to one zip file, adding ".zip" to a path that lacks it."""
-        with self._session.lock:
+        with self._session.lock:  # training in another thread waits
             content = saving.contents(self, self.conditions)
-        self._require_loadable(content["memory"])
-        model_file.write(path, content)
+            try:
+                self._try_unpacking(content["memory"])
+            except ValueError as error:
+                refusal = f"the model was not saved, as it would not load: {error}"
+                raise ValueError(refusal) from error
+            model_file.write(path, content)
 
-    def _require_loadable(self, memory: Content) -> None:
+    def _try_unpacking(self, packed: Content) -> None:
         spare, fresh = copy.copy(self), self.make_memory(1, 1 + SPARE_SLOTS)
         learner = dataclasses.replace(self._session.learner, memory=fresh)
         spare._session = Session(learner, None, 0)
-        try:
-            spare.unpack(memory)
-        except ValueError as error:
-            raise ValueError(f"the model was not saved, as it would not load: {error}") from error
+        spare.unpack(packed)
 
     @classmethod
     def load(

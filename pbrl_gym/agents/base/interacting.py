@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pbrl_gym.agents.base.core import Core, S
 from pbrl_gym.aliases import Member
 from pbrl_gym.engine.loops.interaction import PLAIN_REWARDS, Interaction, has_rows
+from pbrl_gym.engine.session import Session
 
 
 class Interacting(Core[S]):
@@ -16,12 +17,12 @@ class Interacting(Core[S]):
 
     _interaction: Interaction | None = None
 
-    def _current_interaction(self) -> Interaction:
+    def _current_interaction(self, session: Session) -> Interaction:
         """Hold the session's lock for this."""
         interaction = self._interaction
-        if interaction is None or not interaction.serves(self._session):
+        if interaction is None or interaction.learner is not session.learner:
             self._trainer.give_up_episodes()  # their slot is about to be used
-            interaction = Interaction(self._session, self.settings.masked, interaction)
+            interaction = Interaction(session, self.settings.masked, interaction)
             self._interaction = interaction
         return interaction
 
@@ -43,7 +44,7 @@ class Interacting(Core[S]):
         with session.lock:
             if session.training:
                 session.require_idle("act")
-            return self._current_interaction().act(observation, action_masks)
+            return self._current_interaction(session).act(observation, action_masks)
 
     def observe(
         self,
@@ -83,8 +84,8 @@ class Interacting(Core[S]):
             with session.lock:
                 if session.training:
                     session.require_idle("observe")
-                self._current_interaction().observe(observation, action, reward, *rest)
+                self._current_interaction(session).observe(observation, action, reward, *rest)
         else:
             with session.exclusively("observe"):
-                interaction = self._current_interaction()
+                interaction = self._current_interaction(session)
                 interaction.observe_log(observation, action, reward, *rest)

@@ -20,7 +20,7 @@ class Predicting(Core[S]):
 
     def _current_policy(self) -> Policy:
         policy = self._policy
-        if policy is None or not policy.serves(self._session):
+        if policy is None or policy.learner is not self._session.learner:
             policy = self._policy = Policy(self._session)
         return policy
 
@@ -39,14 +39,17 @@ class Predicting(Core[S]):
     def _predict(
         self, observation: Member, greedy: bool, masks: Member | None, normalised: bool
     ) -> Member:
-        policy = self._current_policy()
-        if masks is None and self.settings.masked:
+        policy, rows, batch = self._current_policy(), None, True
+        layout = policy.learner.layout
+        if masks is None and isinstance(observation, dict) and self.settings.masked:
             masks = self._mask_in(observation)
         if not normalised or self._trainer.held.normalization is None:
-            action = policy.act_quickly(observation, greedy, masks)
-            if action is not None:
+            if getattr(observation, "ndim", 0) > layout.ndim:
+                rows = layout.plain_batch(observation)
+            elif (action := policy.act_quickly(observation, greedy, masks)) is not None:
                 return action
-        rows, batch = self._rows(observation, normalised)
+        if rows is None:
+            rows, batch = self._rows(observation, normalised)
         checked = None if masks is None else self.actions.mask(masks, len(rows))
         levels = policy.answer(rows, GREEDY if greedy else SAMPLE, checked).levels
         return self.actions.decode(levels if batch else levels[0])

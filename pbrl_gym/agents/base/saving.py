@@ -1,7 +1,5 @@
 """What of a model goes into its file, and filling a new model from that."""
 
-import copy
-
 import numpy as np
 
 from pbrl_gym import checks
@@ -12,13 +10,8 @@ from pbrl_gym.version import __version__
 
 
 def contents(model: Core[S], conditions: Conditions) -> Content:
-    """All that the file holds. Hold the session's lock for this."""
+    """All that the file holds. The arrays are the model's own, so hold the session's lock."""
     session, history = model.session, model.history
-    learned = {
-        "random": session.workspace.random,
-        "grid": {"edges": model.grid.edges, "warm_up": model.grid.warm_up},
-        "memory": model.pack(),
-    }
     return {
         "agent": type(model).__name__,
         "written_by": __version__,
@@ -35,8 +28,9 @@ def contents(model: Core[S], conditions: Conditions) -> Content:
             "monitored": [[float(each["r"]), int(each["l"])] for each in history.monitored.copy()],
             "successes": list(history.successes.copy()),
         },
-        # Another thread may learn on while the file is written.
-        **copy.deepcopy(learned),
+        "random": session.workspace.random,
+        "grid": {"edges": model.grid.edges, "warm_up": model.grid.warm_up},
+        "memory": model.pack(),
     }
 
 

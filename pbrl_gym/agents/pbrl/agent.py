@@ -79,9 +79,9 @@ class PBRL(Agent[PBRLSettings]):
         if self.settings.rule == "paper":
             return paper.PaperForm(*given)
         few = len(self.actions.levels) == 1 or self.n_actions <= _FEW_COMBINATIONS
-        return (table.TableForm if few and self.settings.bins is None else tile_form.TileForm)(
-            *given
-        )
+        if few and self.settings.bins is None:
+            return table.TableForm(*given)
+        return tile_form.TileForm(*given)
 
     def make_rule(self) -> Rule:
         return self._form.rule
@@ -94,6 +94,9 @@ class PBRL(Agent[PBRLSettings]):
 
     def unpack(self, saved: Content) -> None:
         self._form.unpack(self.memory, saved)
+
+    def _try_unpacking(self, packed: Content) -> None:
+        self._form.unpack(self.memory, packed)  # in place, it changes nothing and copies little
 
     def odds(self, rows: np.ndarray, states: np.ndarray, values: np.ndarray) -> np.ndarray:
         return self._form.odds(self.memory, states, values)

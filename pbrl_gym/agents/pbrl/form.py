@@ -68,4 +68,4 @@ class Form(ABC, Generic[M]):
 
     @abstractmethod
     def unpack(self, memory: M, saved: Content) -> None:
-        """Fill an empty memory from `pack`'s result, which is checked."""
+        """Check `pack`'s result, and fill an empty memory with it, or the one that it came from."""

@@ -30,9 +30,7 @@ _MEMORY = 4000.0  # a state's counts fade over this many visits, so a changed ta
 _PRIOR_VISITS = 0.5  # the weight of the prior in each action's optimistic value
 _FAR = 200.0  # margins added to the prior's value until an episode has terminated
 _FAR_VISITS = 8.0  # the visits that halve that addition
-_TEMPERATURE = (
-    0.02  # the gap in optimistic value that is worth one unit of log-odds, in mean errors
-)
+_TEMPERATURE = 0.02  # the gap in optimistic value worth one unit of log-odds, in mean errors
 _EARLY_TEMPERATURE = 0.5  # added to that on a state's first visit
 _SWEEPS = 400.0  # sweeps of value iteration in the time that it takes the step count to grow e-fold
 _MOST_WORK = 100  # pairs backed up for each step
@@ -113,9 +111,8 @@ def _back_up(m: Memory, lane: int, state: int, margin: float) -> None:
 def _prefer(m: Memory, lane: int, state: int, out: np.ndarray) -> None:
     totals, margin = m.totals[lane], _margin(m, lane)
     temperature = _TEMPERATURE + _EARLY_TEMPERATURE / math.sqrt(1 + m.states[lane, state].visits)
-    temperature = (
-        temperature * totals.error + 1e-9 * margin
-    )  # a difference of rounding is still a tie
+    # With the second term, a difference of rounding is still a tie.
+    temperature = temperature * totals.error + 1e-9 * margin
     for action in range(len(out)):
         out[action] = (_look_ahead(m, lane, state, action, margin)[1] - totals.best) / temperature
 
@@ -193,10 +190,8 @@ def _update(m: Memory, turn: Turn, step: Step) -> None:
         totals.lowest = totals.highest = totals.best = totals.sweep_best = step.reward
     totals.steps += 1
     totals.ends |= step.terminated
-    totals.lowest, totals.highest = (
-        min(totals.lowest, step.reward),
-        max(totals.highest, step.reward),
-    )
+    totals.lowest = min(totals.lowest, step.reward)
+    totals.highest = max(totals.highest, step.reward)
     state, pair = m.states[lane, step.state], m.pairs[lane, step.state, step.action]
     if turn.masked:
         _note_masks(m, turn, step)
@@ -219,11 +214,8 @@ def _update(m: Memory, turn: Turn, step: Step) -> None:
     _back_up(m, lane, step.state, margin)
     for _ in range(min(2 + work, totals.seen)):
         if not totals.cursor:
-            totals.cursor, totals.best, totals.sweep_best = (
-                totals.seen,
-                totals.sweep_best,
-                -math.inf,
-            )
+            totals.cursor = totals.seen
+            totals.best, totals.sweep_best = totals.sweep_best, -math.inf
         totals.cursor -= 1
         _back_up(m, lane, m.seen[lane, totals.cursor], margin)
 

@@ -13,6 +13,9 @@ from pbrl_gym.storage.model_file import Content
 from pbrl_gym.storage.records import by_field, require, restore
 
 GAMMA = 0.996
+# The share of a correction that the levels not taken also get. More of it spreads a state's value
+# faster, and less of it tells levels apart faster, which is harder when parts share one error.
+_SHARED, _SHARED_AMONG_PARTS = 0.85, 0.7
 
 
 def _parts(levels: tuple[int, ...], roots: list[int]) -> np.ndarray:
@@ -69,6 +72,7 @@ class TileForm(Form[Memory]):
             gamma=gamma,
             learning_rate=learning_rate,
             effort=(1.0 if few else 8.0) * min(1, 32 / width),
+            shared=_SHARED if len(parts) == 1 else _SHARED_AMONG_PARTS,
         )
 
     def _leads(self, memory: Memory, values: np.ndarray) -> np.ndarray:
@@ -127,6 +131,6 @@ class TileForm(Form[Memory]):
             restore(memory.masks[0, : len(steps)], saved["masks"], "masks")
         restore(used, saved["rows"], "rows")
         require(len(used) <= len(table) and ((used >= 0) & (used < len(table))).all(), "row")
-        weights = table[used]
+        weights = np.empty((len(used), table.shape[1]), table.dtype)
         restore(weights, saved["table"], "table")
         table[used] = weights

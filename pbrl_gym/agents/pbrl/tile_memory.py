@@ -58,3 +58,5 @@ class Memory(NamedTuple):
     learning_rate: float
     effort: float
     """Scales how much is replayed, and for how long the tiles are refitted."""
+    shared: float
+    """The share of a correction that the levels not taken get."""

@@ -23,7 +23,6 @@ from pbrl_gym.jit.tile_loops import add_to_rows, find_rows, sum_rows
 _TRACE = 0.96  # λ after a greedy action
 _TOLERANCE = 0.8  # the action gap that halves λ, in typical errors
 _GAP = 0.82  # an action is marked down by this share of its gap to the best
-_SHARED = 0.85  # the share of a correction that the actions not taken also get
 _RATE = 0.6  # a tile's first step size
 _SLOWING = 0.045  # what each visit adds to the inverse of the step size
 _LEAST_RATE = 0.01
@@ -87,7 +86,7 @@ def _correct(m: Memory, lane: int, slot: int, taken: np.ndarray, error: float) -
         part = m.parts[number]
         change = m.q[slot, 1, : part.padded]
         for level in range(len(change)):
-            change[level] = error * share * (1.0 if level == taken[number] else _SHARED)
+            change[level] = error * share * (1.0 if level == taken[number] else m.shared)
         rate = m.q.shape[2] + part.column + taken[number]
         add_to_rows(m.table[lane], m.rows[slot], change, part.column, rate)
 
@@ -114,10 +113,8 @@ def _sweep(m: Memory, lane: int, slot: int, serial: int, length: int) -> int:
     per_tolerance = 1 / (_TOLERANCE * math.sqrt(totals.error) + 1e-200)
     # No return can be outside these, so values cannot diverge.
     horizon = 1 / max(1 - m.gamma, 1e-9)
-    floor, ceiling = (
-        min(totals.lowest, 0) * horizon,
-        max(totals.best_running * horizon, totals.highest, _FAINT),
-    )
+    floor = min(totals.lowest, 0) * horizon
+    ceiling = max(totals.best_running * horizon, totals.highest, _FAINT)
     ahead: float | np.float32 = 0.0
     done, fresh = 0, True
     while done != length and serial >= max(0, totals.steps - 1 - ring):
@@ -134,9 +131,8 @@ def _sweep(m: Memory, lane: int, slot: int, serial: int, length: int) -> int:
         gap = top - value
         error = target - value - _GAP * gap
         if length == 1:  # a new step
-            totals.error += (error * error - totals.error) / min(
-                totals.steps - _FIRST_FIT + 1, 1000
-            )
+            window = min(totals.steps - _FIRST_FIT + 1, 1000)
+            totals.error += (error * error - totals.error) / window
             _visit(m, lane, slot, taken)
         _correct(m, lane, slot, taken, error)
         # The return of the best action is this one's, plus what this one is thought to have lost.
@@ -245,10 +241,9 @@ def inverse_temperature(error: float) -> float:
 def _choose(m: Memory, turn: Turn, state: int) -> None:
     out, totals = m.preferences[turn.slot], m.totals[turn.lane]
     _values(m, turn, state, out)
+    scale = inverse_temperature(totals.error)
     for action in range(len(out)):
-        out[action] = (out[action] / totals.unit - totals.baseline) * inverse_temperature(
-            totals.error
-        )
+        out[action] = (out[action] / totals.unit - totals.baseline) * scale
     drop_masked(turn, out)
     number = 0
     if alternates(m.quantiles):  # every observation is in state 0, so each step is a visit to it
@@ -312,9 +307,8 @@ def _remember(m: Memory, turn: Turn, step: Step) -> None:
     totals.last_end = serial if step.terminated or step.truncated else totals.last_end
     totals.lowest, totals.highest = min(totals.lowest, reward), max(totals.highest, reward)
     totals.steps += 1
-    totals.best_running = (
-        totals.best_running if step.terminated else max(totals.best_running, reward)
-    )
+    if not step.terminated:
+        totals.best_running = max(totals.best_running, reward)
 
 
 @routine

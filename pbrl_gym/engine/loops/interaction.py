@@ -51,15 +51,16 @@ class Interaction:
     """
 
     def __init__(self, session: Session, masked: bool, before: "Interaction | None") -> None:
-        self._session, self._learner, self._insists = session, session.learner, masked
+        self._session, self.learner, self._insists = session, session.learner, masked
         layout, actions = session.learner.layout, session.learner.actions
+        self._dims = layout.dims
         self._key = mask_key(layout.space) if masked else None
-        self._one = Batch.of(self._learner, 1, masked=True, strict=False)
-        self._packed, given = tuple(self._one), self._one.transitions()
+        self._one = Batch.of(self.learner, 1, masked=True, strict=False)
+        self._packed, given = self.learner.hold(tuple(self._one)), self._one.transitions()
         self._write = layout.writer(given.observations[:, 0])
         self._write_next = layout.writer(given.next_observations[:, 0])
         self._write_action = actions.layout.writer(given.actions[:, 0])
-        self._outcome = given.outcomes[:, 0]
+        self._outcome = given.outcomes[:, 0].data
         self._read = actions.reader(session.workspace.slots().parts[:, -1])
         self._masked: bool = masked or (before is not None and before._masked)
         self._run = self._compile(self._masked)
@@ -67,11 +68,7 @@ class Interaction:
 
     def __getstate__(self) -> dict[str, object]:
         """A copy's views would lead nowhere, so it serves no session and is taken over from."""
-        return {"_learner": None, "_masked": self._masked}
-
-    def serves(self, session: Session) -> bool:
-        """Whether this still belongs to `session`."""
-        return self._learner is session.learner
+        return {"learner": None, "_masked": self._masked}
 
     def _compile(self, masked: bool) -> Compiled:
         example = self._packed, 0, 0, 0, False
@@ -93,19 +90,11 @@ class Interaction:
         if mask is None:
             self._one.masks[0, place] = UNKNOWN
         else:
-            self._one.masks[0, place] = self._learner.actions.mask(mask)
-
-    def _call(self, act: bool) -> int:
-        dims = self._learner.layout.dims
-        status = self._run(self._packed, dims, 0, 1, act)
-        if status == NEEDS_ROOM:
-            self._session.prepare(_DECISIONS_AT_ONCE)
-            status = self._run(self._packed, dims, 0, 1, act)
-        return status
+            self._one.masks[0, place] = self.learner.actions.mask(mask)
 
     def act(self, observation: Member, mask: object) -> Member:
         """The action for one observation. Hold the session's lock."""
-        session, layout = self._session, self._learner.layout
+        session, layout = self._session, self.learner.layout
         try:
             self._write(observation)
         except _MISFITS as error:
@@ -117,7 +106,8 @@ class Interaction:
                 raise _needs_mask("action_masks")
             self._use_masks()
             self._put_mask(MASK, mask)
-        status = self._call(act=True)
+        while (status := self._run(self._packed, self._dims, 0, 1, True)) == NEEDS_ROOM:
+            session.prepare(_DECISIONS_AT_ONCE)
         if status == CONTINUES:
             return self._read()
         if status == BAD_OBSERVATION:
@@ -162,8 +152,10 @@ class Interaction:
             self._use_masks()
             self._put_mask(MASK, self._own_mask(mask, observation))
             self._put_mask(NEXT_MASK, next_mask)
-        if (status := self._call(act=False)) != CONTINUES:
-            cause = self._one.fault(self._learner, session.workspace, status, 0, strict=False)
+        while (status := self._run(self._packed, self._dims, 0, 1, False)) == NEEDS_ROOM:
+            session.prepare(0)
+        if status != CONTINUES:
+            cause = self._one.fault(self.learner, session.workspace, status, 0, strict=False)
             raise ValueError(f"at step {session.steps + 1}, {cause}")
 
     def observe_log(
@@ -178,7 +170,7 @@ class Interaction:
         next_masks: object,
     ) -> None:
         """Learn from every row of a log, or from none if any is refused."""
-        session, learner, count = self._session, self._learner, len(rewards)
+        session, learner, count = self._session, self.learner, len(rewards)
         columns = [
             _leaves("observation", learner.layout, observations, count),
             _leaves("next observation", learner.layout, next_observations, count),
@@ -198,7 +190,7 @@ class Interaction:
         masked = self._masked or any(each is not None for each in checked)
         size = max(2, min(count, _NUMBERS_AT_ONCE // len(self._one.table)))
         batch = Batch.of(learner, size, masked, strict=True)
-        packed, levels = tuple(batch), session.workspace.levels
+        packed, levels = learner.hold(tuple(batch)), session.workspace.levels
         check = learner.compile(find_fault, (packed, levels, 0), MASKED=masked)
         for first, length in self._blocks(batch, columns, outcomes, checked):
             status, index = check(packed, levels, length)
@@ -214,8 +206,8 @@ class Interaction:
         self, name: str, masks: object, observations: Member, count: int
     ) -> np.ndarray | None:
         """A log's masks as (count, levels), if it has any."""
-        key, actions = self._key, self._learner.actions
-        if masks is None and key and not _is_by_part(self._learner.layout, observations):
+        key, actions = self._key, self.learner.actions
+        if masks is None and key and not _is_by_part(self.learner.layout, observations):
             masks = _each_row(name, observations, count, lambda each: pick(each, (key,)))
         if (masks := self._own_mask(masks, observations)) is None:
             return None
@@ -231,8 +223,8 @@ class Interaction:
         masks: list[np.ndarray | None],
     ) -> Iterator[tuple[int, int]]:
         """Fill `batch` with each block of the log in turn, and give its first row and length."""
-        given, layout = batch.transitions(), self._learner.layout
-        layouts, size = (layout, layout, self._learner.actions.layout), batch.table.shape[1]
+        given, layout = batch.transitions(), self.learner.layout
+        layouts, size = (layout, layout, self.learner.actions.layout), batch.table.shape[1]
         for first in range(0, len(outcomes[REWARD]), size):
             rows = slice(first, first + size)
             length = len(outcomes[REWARD][rows])
@@ -244,12 +236,12 @@ class Interaction:
                 batch.masks[:length, place] = UNKNOWN if each is None else each[rows]
             yield first, length
 
-    def _learn(self, packed: tuple[np.ndarray, ...], length: int) -> None:
+    def _learn(self, packed: object, length: int) -> None:
         session, start = self._session, 0
         while start < length:
             stop, began = min(length, start + session.stretch), time.perf_counter()
             with session.lock:
-                status = self._run(packed, self._learner.layout.dims, start, stop, False)
+                status = self._run(packed, self._dims, start, stop, False)
             if status == NEEDS_ROOM:
                 session.prepare(0)
                 continue

@@ -58,10 +58,9 @@ class VectorDriver(Driver):
 
     def _show(self, session: Session, seen: Observations, with_last: bool = True) -> None:
         observations, layout = session.workspace.observations[:, :-1], session.learner.layout
-        batch, space = seen.learned, layout.space
-        shape = (self.slots, *(space.shape or ()))
-        if type(batch) is np.ndarray and batch.dtype is space.dtype and batch.shape == shape:
-            observations[:] = batch.reshape(self.slots, -1).T
+        batch = seen.learned
+        if (rows := layout.plain_batch(batch)) is not None and len(rows) == self.slots:
+            observations[:] = rows.T
         else:
             columns, is_batch = layout.columns(batch)
             if not is_batch or columns.shape[1] != self.slots:
