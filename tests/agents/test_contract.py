@@ -177,7 +177,10 @@ def test_probabilities_are_the_odds_behind_predict(make):
     ],
 )
 def test_a_bad_step_is_named_and_harms_nothing(make, spoil, cause, tmp_path):
-    model = make(Spoiled(gym.make(make.task), 601, **spoil))
+    env = gym.make(make.task)
+    if "observation" in spoil:
+        spoil = {"observation": np.full(env.observation_space.shape, spoil["observation"])}
+    model = make(Spoiled(env, 601, **spoil))
     with pytest.raises(ValueError, match=f"step 601.*{cause}"):
         model.learn(1000)
     clean, batch = make().learn(600), make.observations(5)
@@ -255,8 +258,8 @@ def test_every_action_is_tried_and_ties_are_even(kind, reward):
 
 
 def test_unusable_spaces_are_refused(kind):
-    with pytest.raises(TypeError, match="DiscretizeAction"):
-        kind("Pendulum-v1")
+    with pytest.raises(ValueError, match=r"dimensions \[0\] of the action are unbounded"):
+        kind.from_spaces(spaces.Discrete(2), spaces.Box(0, np.inf, (1,)))
     with pytest.raises(ValueError, match=r"21,168 dimensions.*limit"):
         kind(Match(spaces.Box(0, 255, (84, 84, 3), np.uint8)))
     with pytest.raises(ValueError, match=r"1,000,000,000,000 states.*limit"):

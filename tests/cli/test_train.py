@@ -48,7 +48,7 @@ def test_endless_episodes_are_capped(run):
     [
         ("train Nowhere-v0", "Nowhere"),
         ("train absent:Mine-v0", "absent"),
-        ("train Pendulum-v1", "DiscretizeAction"),
+        ("train Pendulum-v1 --set action_bins=1", "action_bins"),
         ("train Taxi-v4 --agent best", "choose from"),
         ("train Taxi-v4 --set gamma=2", "gamma"),
         ("train Taxi-v4 --set gamma", "NAME=VALUE"),

@@ -70,8 +70,9 @@ def test_the_order_of_a_users_callback(kind):
         "rollout_end",
         "training_end",
     ]
-    assert diary.returns == model.history.returns.tolist()
-    assert [each["r"] for each in model.ep_info_buffer] == diary.returns
+    rounded = pytest.approx(diary.returns, abs=1e-6)  # as a `Monitor` rounds them
+    assert model.history.returns.tolist() == rounded
+    assert [each["r"] for each in model.ep_info_buffer] == rounded
 
 
 @every_agent

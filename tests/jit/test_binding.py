@@ -98,7 +98,7 @@ def test_forked_and_spawned_workers_train_normally():
     queue = context.Queue()
     context.Process(target=train, args=(queue,)).start()
     assert queue.get(timeout=120) == expected
-    assert python("from tests.test_compiling import train; print(train())") == str(expected)
+    assert python("from tests.jit.test_binding import train; print(train())") == str(expected)
 
 
 def interrupt(job):

@@ -161,7 +161,7 @@ def test_an_import_inside_a_function_is_followed(statement, monkeypatch):
 
 def test_every_process_finds_the_same_digests():
     code = """
-from tests.compiling.test_digests import CASES, define, digest
+from tests.jit.test_digests import CASES, define, digest
 print(*(digest(define(case.replace("VALUE", "1"))["read"]) for case in CASES.values()))
 """
     assert python(code, PYTHONHASHSEED=1) == python(code, PYTHONHASHSEED=2)

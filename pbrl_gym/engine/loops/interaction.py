@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from typing import Any
 from typing import TypeGuard, TypeVar
 
 import numpy as np
@@ -60,7 +61,7 @@ class Interaction:
         self._write = layout.writer(given.observations[:, 0])
         self._write_next = layout.writer(given.next_observations[:, 0])
         self._write_action = actions.layout.writer(given.actions[:, 0])
-        self._outcome = given.outcomes[:, 0].data
+        self._outcome: Any = given.outcomes[:, 0].data  # a memoryview is the quickest to write
         self._read = actions.reader(session.workspace.slots().parts[:, -1])
         self._masked: bool = masked or (before is not None and before._masked)
         self._run = self._compile(self._masked)

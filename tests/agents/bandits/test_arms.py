@@ -145,6 +145,7 @@ def test_bad_settings_are_refused(agent, bad):
 def test_a_file_that_names_no_arm_is_refused(entry, value, tmp_path):
     model = Thompson(GaussianBandit(), seed=0)
     model.memory.context[0, 0, entry] = value
-    model.save(tmp_path / "model")
     with pytest.raises(ValueError, match="does not exist"):
-        Thompson.load(tmp_path / "model")
+        Thompson(GaussianBandit()).unpack(model.pack())
+    with pytest.raises(ValueError, match="not saved"):
+        model.save(tmp_path / "model")

@@ -123,9 +123,10 @@ def test_a_file_for_another_rule_or_with_nan_angles_is_refused(tmp_path):
     with pytest.raises(ValueError, match="rule cannot change"):
         CVQNN.load(tmp_path / "model", rule="paper")
     model.parameters["cubic"][:] = np.nan
-    model.save(tmp_path / "model")
     with pytest.raises(ValueError, match="not all finite"):
-        CVQNN.load(tmp_path / "model")
+        CVQNN(GAUSSIAN).unpack(model.pack())
+    with pytest.raises(ValueError, match="not saved"):
+        model.save(tmp_path / "model")
 
 
 @pytest.mark.parametrize(

@@ -213,7 +213,7 @@ def test_with_tiles_a_timeout_is_not_terminal(flags, value, sign):
 def _vector_loops(rows, point, lattice, hashes, table, out, change):
     tile_loops.find_rows(rows, point, lattice, hashes, table)
     tile_loops.sum_rows(out, table, rows)
-    tile_loops.add_to_rows(table, rows, change, 11)
+    tile_loops.add_to_rows(table, rows, change, 0, 11)
 
 
 def test_the_vector_loops_match_numpy():
@@ -369,7 +369,7 @@ def test_a_long_run_stays_solved_small_and_resumable():
         ("FrozenLake-v1", ("links", "state"), -1),
         ("FrozenLake-v1", ("links", "link"), 1),
         ("CartPole-v1", ("rows",), 2**20),
-        ("CartPole-v1", ("steps", "action"), 2),
+        ("CartPole-v1", ("actions",), 2),
         ("CartPole-v1", ("steps", "back"), 0),
         ("CartPole-v1", ("totals", "replay_due"), 1e18),
         ("CartPole-v1", ("points",), np.nan),

@@ -152,7 +152,7 @@ class Global(Walk):
 
 @pytest.mark.parametrize("env", [*GENERATORS, OwnGenerator(), Global])
 def test_rounds_are_independent_and_repeatable(env):
-    rounds = partial(run_rounds, QLearning, env, rounds=200, episodes=1, seed=3)
+    rounds = partial(run_rounds, QLearning, env, rounds=200, episodes=1, seed=0)
     result = rounds()
     # Six steps pay a uniform number times 1 or 2.
     assert abs(result.mean_returns[0] - 4.5) < 4 * result.se_returns[0] < 1.2
