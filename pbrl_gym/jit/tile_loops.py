@@ -5,7 +5,6 @@ fixed order, so results are the same on every processor. All arrays must be C-co
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -16,54 +15,9 @@ from numba.core.typing import Signature
 
 from pbrl_gym.jit.instructions import Typed
 from pbrl_gym.jit.kernels import instruction
+from pbrl_gym.jit.vector_code import FLOAT, INT, VectorCode
 
 TILINGS_AT_ONCE, ACTIONS_AT_ONCE = 16, 4
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_Array: TypeAlias = cgutils.Structure
-
-
-class _Code:
-    """Writes LLVM instructions over a call's arguments, for vectors of one length."""
-
-    def __init__(
-        self,
-        context: BaseContext,
-        builder: ir.IRBuilder,
-        signature: Signature,
-        values: Sequence[ir.Value],
-        length: int,
-    ) -> None:
-        self.builder, self.length = builder, length
-        self.arguments = [
-            context.make_array(kind)(context, builder, value)
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
-
-    def scalar(self, array: _Array, index: ir.Value) -> ir.Value:
-        return self.builder.load(self.builder.gep(array.data, [index]))
-
-    def _place(self, array: _Array, index: ir.Value, kind: ir.Type) -> ir.Value:
-        vector = ir.VectorType(kind, self.length)
-        return self.builder.bitcast(self.builder.gep(array.data, [index]), vector.as_pointer())
-
-    def load(self, array: _Array, index: ir.Value, kind: ir.Type = _FLOAT) -> ir.Value:
-        return self.builder.load(self._place(array, index, kind), align=4)
-
-    def store(self, vector: ir.Value, array: _Array, index: ir.Value) -> None:
-        self.builder.store(vector, self._place(array, index, vector.type.element), align=4)
-
-    def spread(self, scalar: ir.Value) -> ir.Value:
-        empty = ir.Constant(ir.VectorType(scalar.type, self.length), None)
-        first = self.builder.insert_element(empty, scalar, _INT(0))
-        return self.builder.shuffle_vector(first, empty, ir.VectorType(_INT, self.length)(None))
-
-    def zeros(self, kind: ir.Type) -> ir.Value:
-        return cgutils.alloca_once_value(self.builder, ir.VectorType(kind, self.length)(None))
-
-    def start_of(self, rows: _Array, tiling: ir.Value, column: ir.Value) -> ir.Value:
-        return self.builder.add(self.builder.zext(self.scalar(rows, tiling), column.type), column)
 
 
 def _find_rows(
@@ -77,26 +31,26 @@ def _find_rows(
     def write(
         context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
     ) -> None:
-        code = _Code(context, b, signature, values, TILINGS_AT_ONCE)
+        code = VectorCode(context, b, signature, values, TILINGS_AT_ONCE)
         rows, point, lattice, hashes, table = code.arguments
-        length, stride = (b.trunc(n, _INT) for n in cgutils.unpack_tuple(b, table.shape))
-        tilings, total, size = rows.nitems, code.zeros(_INT), rows.nitems.type
-        floats = ir.VectorType(_FLOAT, code.length)
+        length, stride = (b.trunc(n, INT) for n in cgutils.unpack_tuple(b, table.shape))
+        tilings, total, size = rows.nitems, code.zeros(INT), rows.nitems.type
+        floats = ir.VectorType(FLOAT, code.length)
         floor = cgutils.get_or_insert_function(
             b.module, ir.FunctionType(floats, [floats]), f"llvm.floor.v{code.length}f32"
         )
         with cgutils.for_range_slice(b, size(0), tilings, size(code.length)) as (first, _):
-            b.store(code.load(hashes, b.add(b.mul(point.nitems, tilings), first), _INT), total)
+            b.store(code.load(hashes, b.add(b.mul(point.nitems, tilings), first), INT), total)
             with cgutils.for_range(b, point.nitems) as dim:
                 before = b.mul(dim.index, tilings)
                 at = b.add(before, first)
                 x = code.spread(code.scalar(point, dim.index))
                 x = b.fmul(x, code.load(lattice, b.add(at, before)))
                 x = b.fadd(x, code.load(lattice, b.add(b.add(at, before), tilings)))
-                cell = b.fptosi(b.call(floor, [x]), ir.VectorType(_INT, code.length))
-                b.store(b.add(b.load(total), b.mul(cell, code.load(hashes, at, _INT))), total)
-            mixed = b.lshr(b.load(total), code.spread(_INT(8)))
-            row = b.and_(mixed, code.spread(b.sub(length, _INT(1))))
+                cell = b.fptosi(b.call(floor, [x]), ir.VectorType(INT, code.length))
+                b.store(b.add(b.load(total), b.mul(cell, code.load(hashes, at, INT))), total)
+            mixed = b.lshr(b.load(total), code.spread(INT(8)))
+            row = b.and_(mixed, code.spread(b.sub(length, INT(1))))
             code.store(b.mul(row, code.spread(stride)), rows, first)
 
     return types.none(rows, point, lattice, hashes, table), write
@@ -106,12 +60,12 @@ def _sum_rows(_: object, out: types.Type, table: types.Type, rows: types.Type) -
     def write(
         context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
     ) -> None:
-        code = _Code(context, b, signature, values, ACTIONS_AT_ONCE)
+        code = VectorCode(context, b, signature, values, ACTIONS_AT_ONCE)
         out, table, rows = code.arguments
-        size, totals = out.nitems.type, [code.zeros(_FLOAT) for _ in range(4)]
+        size, totals = out.nitems.type, [code.zeros(FLOAT) for _ in range(4)]
         with cgutils.for_range_slice(b, size(0), out.nitems, size(code.length)) as (column, _):
             for total in totals:  # four running sums, so that no addition waits for the last
-                b.store(ir.VectorType(_FLOAT, code.length)(None), total)
+                b.store(ir.VectorType(FLOAT, code.length)(None), total)
             with cgutils.for_range_slice(b, size(0), rows.nitems, size(4)) as (first, _):
                 for k, total in enumerate(totals):
                     row = code.load(table, code.start_of(rows, b.add(first, size(k)), column))
@@ -133,7 +87,7 @@ def _add_to_rows(
     def write(
         context: BaseContext, b: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value]
     ) -> None:
-        code = _Code(context, b, signature, values, ACTIONS_AT_ONCE)
+        code = VectorCode(context, b, signature, values, ACTIONS_AT_ONCE)
         table, rows, change, first_column, rate = code.arguments
         size = rows.nitems.type
         with cgutils.for_range_slice(b, size(0), change.nitems, size(code.length)) as (column, _):
