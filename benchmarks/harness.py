@@ -83,18 +83,25 @@ def rate(per_second: float) -> str:
     return f"{per_second / 1e6:.3g}M/s" if per_second >= 1e6 else f"{per_second / 1e3:.3g}k/s"
 
 
-def peer(name: str, requirements: list[str], script: str, *arguments: str) -> Any:
-    """The JSON that `benchmarks/peers/<script>` prints last, run on one core in its own venv."""
+def install(name: str, requirements: list[str]) -> Path:
+    """The Python of a venv of that name, which has the requirements."""
     home = ROOT / f".venv-{name}"
     python, stamp = home / "bin" / "python", home / "requirements.json"
     if not stamp.exists() or json.loads(stamp.read_text("utf-8")) != requirements:
         subprocess.run([sys.executable, "-m", "venv", home], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
         stamp.write_text(json.dumps(requirements), "utf-8")
+    return python
+
+
+def peer(
+    name: str, requirements: list[str], script: str, *arguments: str, pinned: bool = True
+) -> Any:
+    """The JSON that `benchmarks/peers/<script>` prints last, run on one core in its own venv."""
     done = subprocess.run(
-        [python, ROOT / "benchmarks" / "peers" / script, *arguments],
+        [install(name, requirements), ROOT / "benchmarks" / "peers" / script, *arguments],
         env=os.environ | ONE_THREAD,
-        preexec_fn=_keep_to_one_core if hasattr(os, "sched_setaffinity") else None,
+        preexec_fn=_keep_to_one_core if pinned and hasattr(os, "sched_setaffinity") else None,
         stdout=subprocess.PIPE,
         check=True,
     )

@@ -13,6 +13,7 @@ from pbrl_gym.agents.epsilon_greedy import epsilon_greedy_odds
 from pbrl_gym.agents.published import LANES, Failure, has_failed, with_paper_task
 from pbrl_gym.engine import Rule, Step, Turn, best, best_value, kernel, random_action, uniform
 from pbrl_gym.engine.choices import first_best
+from pbrl_gym.engine.reward_range import GAIN_REACH
 from pbrl_gym.envs.paper import TARGET
 
 _TABLE_1B = {"penalty": 773.8, "gamma": 0.8494, "learning_rate": 0.2265, "epsilon": 0.4653}
@@ -104,7 +105,7 @@ def _update_as_published(m: Paper, turn: Turn, step: Step) -> None:
 
 
 _RULES = {
-    "standard": Rule(_choose, _update, _values, lanes=8),
+    "standard": Rule(_choose, _update, _values, lanes=8, gain_reach=GAIN_REACH),
     "paper": Rule(_choose_as_published, _update_as_published, _values, lanes=LANES),
 }
 

@@ -53,8 +53,8 @@ def _check_names(configured: list[tuple[str, Keywords]]) -> None:
 @click.argument("env")
 @click.option(
     "--agents",
-    show_default="those of pbrl,q,ppo,dqn,a2c that can act in ENV",
-    help="A list of pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c or module:Class.",
+    show_default="those of pbrl,q,ppo,dqn,a2c,sac,td3 that can act in ENV",
+    help="A list of pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c, sac, td3 or module:Class.",
 )
 @click.option("--steps", type=int, show_default="50,000", help="Each run's budget of steps.")
 @click.option(

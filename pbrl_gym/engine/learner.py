@@ -10,6 +10,7 @@ import numpy as np
 from pbrl_gym.engine.rule import Rule, Turn
 from pbrl_gym.jit import DISABLED, Compiled, bind, fill, kernel
 from pbrl_gym.jit.held import Held
+from pbrl_gym.jit.threads import on_threads
 from pbrl_gym.spaces.actions import Actions
 from pbrl_gym.spaces.grid import Grid
 from pbrl_gym.spaces.layout import Layout
@@ -71,8 +72,12 @@ class Learner:
             "WARMS_UP": self.warms_up,
             "ONE_STEP": rule.one_step,
             "FACTORED": rule.factored,
+            "GAIN_REACH": float(rule.gain_reach or 0),
         }
-        return fill(template, parts) if rule.interpreted else bind(template, example, **parts)
+        if rule.interpreted:
+            return fill(template, parts)
+        compiled = bind(template, example, **parts)
+        return compiled if rule.threads is None else on_threads(rule.threads, compiled)
 
     def entry(
         self,

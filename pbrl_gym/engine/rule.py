@@ -32,6 +32,8 @@ class Turn(NamedTuple):
     """(slots, 2, choices): 1 where allowed, for the previous and the latest observation."""
     masked: bool
     """Whether `masks` holds anything."""
+    t: int
+    """The steps that the slot's episode has counted. Always 0 for `predict`."""
 
 
 class Step(NamedTuple):
@@ -70,6 +72,10 @@ class Rule:
             `turn.parts[:, turn.slot]` and `update` reads it, and values and masks have an entry
             for each level of each part. It needs an `encode`.
         interpreted: Whether the functions are plain Python, which only the Python loop can run.
+        gain_reach: If given, one wild reward cannot spoil what was learned. The first reward to lie
+            far outside the others' range reaches `update` cut to this many widths of that range if
+            it is a gain, and to two if it is a loss.
+        threads: For a rule that calls BLAS, the threads that it may use.
     """
 
     choose: Callable[..., int | None]
@@ -81,6 +87,8 @@ class Rule:
     one_step: bool = False
     interpreted: bool = False
     factored: bool = False
+    gain_reach: float | None = None
+    threads: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("choose", "update", "values", "encode"):

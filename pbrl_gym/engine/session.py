@@ -134,12 +134,13 @@ class Session:
         """Make room for `slots` environments, with the scratch of a `fresh` memory for as many."""
         scratch = {name: getattr(fresh, name) for name in self.learner.rule.scratch}
         self.prepare(0)
+        workspace = self._workspace(slots, self.workspace.random)
         # One assignment, so that Ctrl-C cannot leave arrays of different sizes.
         vars(self).update(
             learner=dataclasses.replace(
                 self.learner, memory=self.learner.memory._replace(**scratch)
             ),
-            workspace=self._workspace(slots, self.workspace.random),
+            workspace=workspace._replace(rewards=self.workspace.rewards),
             progress=self.progress._replace(log=np.empty((max(CHUNK, slots), 2))),
             _entries={},
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from pbrl_gym.engine.choices import allowed, first_best, random_action
 from pbrl_gym.engine.learner import Memory
+from pbrl_gym.engine.reward_range import believed, note_reward
 from pbrl_gym.engine.rule import LATEST, PREVIOUS, Step, Turn
 from pbrl_gym.engine.status import (
     BAD_ACTION,
@@ -37,6 +38,7 @@ _NON_NEGATIVE = 2**62 - 1  # masking an index with it spares the check for a neg
 # `Learner.compile` fills these in from the rule.
 choose = update = values = encode = UNBOUND
 OWN_STATES = WARMS_UP = ONE_STEP = FACTORED = False
+GAIN_REACH = 0.0
 # A loop may fill these in.
 MASKED = False
 CHANNEL = False
@@ -75,7 +77,8 @@ def turn_of(at: Workspace, slots: Slots, slot: int) -> Turn:
     """What the rule's kernels are given for this slot."""
     lane = slot if LOCKSTEP else 0
     row = slots.row[slot] & _NON_NEGATIVE
-    return Turn(lane, slot, at.random, at.signal, row, slots.parts, at.masks, MASKED)
+    t = slots.length[slot]
+    return Turn(lane, slot, at.random, at.signal, row, slots.parts, at.masks, MASKED, t)
 
 
 @kernel
@@ -182,16 +185,20 @@ def _learn(memory: Memory, at: Workspace, slots: Slots, span: range, event: int)
 
 def _update(memory: Memory, at: Workspace, slots: Slots, slot: int, may_end: bool) -> None:
     if not WARMS_UP or slots.previous_state[slot] != WARMING_UP:
+        turn, reward = turn_of(at, slots, slot), slots.reward[slot]
+        if GAIN_REACH:
+            note_reward(at.rewards[turn.lane], reward)
+            reward = believed(at.rewards[turn.lane], reward, GAIN_REACH)
         step = Step(
             _index(slots.previous_state[slot]),
             slots.action[slot] & _NON_NEGATIVE,
-            slots.reward[slot],
+            reward,
             _index(slots.state[slot]),
             may_end and slots.terminated[slot] != 0,
             may_end and slots.truncated[slot] != 0,
             slots.length[slot] & _NON_NEGATIVE,
         )
-        update(memory, turn_of(at, slots, slot), step)
+        update(memory, turn, step)
 
 
 def _act(memory: Memory, at: Workspace, slots: Slots, span: range) -> int:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pbrl_gym.engine.learner import Learner
+from pbrl_gym.engine.reward_range import REWARD_RANGE
 
 _INTEGERS, _REALS = 9, 3
 
@@ -32,6 +33,8 @@ class Workspace(NamedTuple):
     """Room for the rule's values."""
     signal: np.ndarray
     random: np.ndarray
+    rewards: np.ndarray
+    """Each lane's range of rewards, for a rule with a `gain_reach`."""
 
     @classmethod
     def of(cls, learner: Learner, slots: int, signal: np.ndarray, random: np.ndarray) -> Self:
@@ -48,6 +51,7 @@ class Workspace(NamedTuple):
             scores=np.zeros(learner.choices),
             signal=signal,
             random=random,
+            rewards=np.zeros(len(random), REWARD_RANGE),
         )
 
     def slots(self) -> "Slots":

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from stable_baselines3.common.logger import Logger
     from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
 
-ALGORITHMS = ("ppo", "dqn", "a2c")
+ALGORITHMS = ("ppo", "dqn", "a2c", "sac", "td3")
 """Those that can be compared by name."""
 _WATCHERS = ("VecMonitor", "VecCheckNan", "VecVideoRecorder")
 
@@ -27,7 +27,9 @@ _WATCHERS = ("VecMonitor", "VecCheckNan", "VecVideoRecorder")
 def algorithms_for(actions: Space) -> list[str]:
     """Those of `ALGORITHMS` that can act in this space."""
     if isinstance(actions, spaces.Discrete):
-        return list(ALGORITHMS)
+        return ["ppo", "dqn", "a2c"]
+    if isinstance(actions, spaces.Box):
+        return ["ppo", "a2c", "sac", "td3"]
     return [] if isinstance(actions, spaces.Tuple | spaces.Dict) else ["ppo", "a2c"]
 
 

@@ -13,14 +13,21 @@ from gymnasium import spaces
 from stable_baselines3 import A2C
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.noise import (
+    ActionNoise,
+    NormalActionNoise,
+    OrnsteinUhlenbeckActionNoise,
+)
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecNormalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from pbrl_gym import checks
-from pbrl_gym.aliases import Env, Keywords
+from pbrl_gym.aliases import Env, Keywords, Space
 from pbrl_gym.interop import sb3, zoo
 from pbrl_gym.spaces.nested import walk
+
+_NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
 
 class Plan(NamedTuple):
@@ -78,6 +85,11 @@ def _linear(start: float, stretch: float, remaining: float) -> float:
     return start * (remaining if stretch == 1 else max(0.0, 1 - (1 - remaining) * stretch))
 
 
+def _noise(kind: str, deviation: float, actions: Space) -> ActionNoise:
+    zeros = np.zeros(actions.shape or ())
+    return _NOISES[checks.choice("noise_type", kind, _NOISES)](zeros, zeros + deviation)
+
+
 def build(
     kind: Callable[..., BaseAlgorithm],
     settings: Keywords,
@@ -99,6 +111,12 @@ def build(
     env: VecEnv = DummyVecEnv([make] * checks.count("n_envs", settings.pop("n_envs", 1), 1, 1024))
     if settings.pop("normalize", False):
         env = VecNormalize(env, gamma=settings.get("gamma", 0.99))
+    if "noise_type" in settings:
+        described = settings.pop("noise_type"), settings.pop("noise_std", 0.1)
+        settings.setdefault("action_noise", _noise(*described, env.action_space))
+    policy = settings.get("policy_kwargs") or {}
+    if policy.get("activation_fn") == "ReLU":  # the Zoo's table must not load torch
+        policy["activation_fn"] = torch.nn.ReLU
     model = kind(settings.pop("policy"), env, seed=seed, **{"device": "cpu"} | settings)
     if not (model.verbose or model.tensorboard_log):
         model.set_logger(Logger(None, []))  # the default one leaves a folder behind

@@ -1,5 +1,6 @@
 """Telling the compiler the short axes of arrays, so that it unrolls and vectorises their loops."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TypeVar, cast
 
@@ -9,6 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing import Signature
+from numpy.typing import DTypeLike
 
 from pbrl_gym.jit.instructions import Typed
 from pbrl_gym.jit.kernels import instruction
@@ -25,12 +27,17 @@ def short_axes(items: Iterable[object]) -> tuple[int, ...]:
     return (*(n if n <= _SHORT else -1 for n in lengths), -1)
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    space = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, space, -space.ctypes.data % 64)
+
+
 def aligned(item: T) -> T:
-    """A copy of a small array that starts on a cache line, so that no vector straddles two."""
+    """A copy of a small array that starts on a cache line. Anything else is given back as it is."""
     if not isinstance(item, np.ndarray) or item.nbytes > _SMALL_BYTES:
         return item
-    space = np.empty(item.nbytes + 64, np.uint8)
-    copy = np.ndarray(item.shape, item.dtype, space, -space.ctypes.data % 64)
+    copy = aligned_zeros(item.shape, item.dtype)
     copy[...] = item
     return cast(T, copy)
 

@@ -21,6 +21,8 @@ from pbrl_gym.spaces.nested import assemble
 MAX_ACTIONS = 65_536
 """The most levels of all parts together, and the most joint actions for a rule that needs them."""
 MAX_BINS = 1024
+FINE_BINS = 31
+"""The default for a rule to which more levels are not more to learn."""
 _FEW_INTEGERS = 32  # an integer `Box` dimension with no more values than this keeps them all
 
 
@@ -32,8 +34,8 @@ def default_bins(dimensions: int) -> int:
     return 5 if dimensions <= 2 else 3
 
 
-def count_levels(layout: Layout, bins: Bins | None) -> list[int]:
-    """Each part's levels."""
+def count_levels(layout: Layout, bins: Bins | None, default: int | None = None) -> list[int]:
+    """Each part's levels. `default` takes the place of `default_bins`."""
     boxes = np.flatnonzero(~layout.discrete)
     if bins is not None and not len(boxes):
         raise ValueError(f"action_bins is for Box actions, and {layout.space} has none: remove it")
@@ -41,7 +43,7 @@ def count_levels(layout: Layout, bins: Bins | None) -> list[int]:
     values[layout.low == layout.high] = 1
     wanted = values.copy()
     if bins is None:
-        wanted[boxes[values[boxes] > _FEW_INTEGERS]] = default_bins(len(boxes))
+        wanted[boxes[values[boxes] > _FEW_INTEGERS]] = default or default_bins(len(boxes))
     else:
         listed = np.ravel(bins).tolist() if np.ndim(bins) else [bins] * len(boxes)
         if len(listed) != len(boxes):
@@ -82,7 +84,7 @@ class Actions:
         values: For each part, the value of each level.
     """
 
-    def __init__(self, space: Space, bins: Bins | None = None) -> None:
+    def __init__(self, space: Space, bins: Bins | None = None, default: int | None = None) -> None:
         self.space = space
         self.layout = layout = Layout(space, "action")
         if unbounded := np.flatnonzero(np.isinf(layout.high - layout.low)).tolist():
@@ -90,7 +92,7 @@ class Actions:
                 f"dimensions {unbounded} of the action are unbounded, so they have no levels: "
                 "give the action space finite bounds"
             )
-        self.levels = tuple(count_levels(layout, bins))
+        self.levels = tuple(count_levels(layout, bins, default))
         self.joint, self.total = math.prod(self.levels), sum(self.levels)
         checks.count("the number of actions", self.total, 1, MAX_ACTIONS)
         self.width = samples_per_decision(self.levels)

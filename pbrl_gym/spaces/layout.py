@@ -11,7 +11,12 @@ from numpy.typing import ArrayLike
 from pbrl_gym.aliases import Member, Space
 from pbrl_gym.spaces.nested import Path, pick, tuples, walk
 
-MAX_DIMENSIONS = 256
+MAX_DIMENSIONS = {"observation": 10_000, "action": 64}
+_ADVICE = {
+    "observation": "shrink it with Gymnasium's ResizeObservation, GrayscaleObservation or "
+    "TransformObservation",
+    "action": "drive it with fewer numbers, through Gymnasium's TransformAction",
+}
 ENTROPY = "entropy"
 LOW, HIGH, WHOLE = range(3)
 """The rows of `Layout.limits`."""
@@ -114,11 +119,10 @@ class Layout:
             parts.sort(key=lambda part: part[0] == (ENTROPY,))
             self.channel = sizes[ENTROPY,]
         self.dims = sum(sizes.values()) - self.channel
-        if not 0 < self.dims <= MAX_DIMENSIONS:
-            advice = ": a table of states cannot learn from images, so reduce it to a few features"
+        if not 0 < self.dims <= MAX_DIMENSIONS[noun]:
             raise ValueError(
-                f"the {noun} has {self.dims:,} dimensions and the limit is 1 to {MAX_DIMENSIONS}"
-                + advice * (noun == "observation")
+                f"the {noun} has {self.dims:,} dimensions and the limit is 1 to "
+                f"{MAX_DIMENSIONS[noun]:,}: {_ADVICE[noun]}"
             )
         ranges = np.hstack(
             [np.array(_range(leaf, noun), float).reshape(2, -1) for _, leaf in parts]

@@ -19,7 +19,7 @@ from pbrl_gym import checks, sources
 from pbrl_gym.files import PathLike, atomic
 from pbrl_gym.interop import sb3
 
-FORMAT, VERSION = "pbrl-gym model", 2
+FORMAT, VERSION = "pbrl-gym model", 3
 MAX_BYTES = 4 * 2**30
 """The most that a model may take once unpacked."""
 _HEADER, _MAX_HEADER_BYTES = "model.json", 2**24

@@ -7,13 +7,6 @@ import numpy as np
 from pbrl_gym.storage.model_file import copy_into
 
 
-def record(**kinds: str) -> np.dtype:
-    """A type with the fields listed under each NumPy type: `record(f8="mean spread", i4="n")`."""
-    listed = [(name, kind) for kind, names in kinds.items() for name in names.split()]
-    # A `record`'s fields are attributes in plain Python too, as they are in kernels.
-    return np.dtype((np.record, np.dtype(listed, align=True)))
-
-
 def by_field(records: np.ndarray) -> dict[str, np.ndarray]:
     """One plain array for each field."""
     return {name: np.ascontiguousarray(records[name]) for name in records.dtype.names or ()}

@@ -11,7 +11,7 @@ from pbrl_gym import checks
 from pbrl_gym.aliases import Env, Info, Keywords, Member, Space, Wrapper
 from pbrl_gym.sources import LaserChaos, Source, Stream
 from pbrl_gym.sources.base import HIGHEST, LOWEST, check_source
-from pbrl_gym.spaces.actions import count_levels, samples_per_decision
+from pbrl_gym.spaces.actions import FINE_BINS, count_levels, samples_per_decision
 from pbrl_gym.spaces.grid import Bins
 from pbrl_gym.spaces.layout import ENTROPY, Layout, has_channel
 from pbrl_gym.spaces.nested import pick, walk
@@ -24,7 +24,7 @@ def _samples(actions: Space, bins: Bins | None) -> int:
         layout = Layout(actions, "action")
     except (TypeError, ValueError):  # no agent of ours can act there, but another library's may
         return spaces.flatdim(actions)
-    return samples_per_decision(count_levels(layout, bins))
+    return samples_per_decision(count_levels(layout, bins, FINE_BINS))
 
 
 class EntropyObservation(Wrapper, gym.utils.RecordConstructorArgs):
@@ -37,7 +37,7 @@ class EntropyObservation(Wrapper, gym.utils.RecordConstructorArgs):
     Args:
         env: The environment to wrap.
         source: The signal. The default is `LaserChaos()`.
-        action_bins: The agent's, if it is given any.
+        action_bins: The agent's, if it is given any. The default is enough for any of ours.
 
     Example:
         >>> import gymnasium as gym

@@ -154,11 +154,33 @@ def test_sb3_runs_on_other_spaces(env, label):
 def test_every_zoo_setting_is_one_that_sb3_takes():
     import inspect
 
-    kinds = {"PPO": PPO, "A2C": A2C, "DQN": DQN}
+    from stable_baselines3 import SAC, TD3
+
+    kinds = {"PPO": PPO, "A2C": A2C, "DQN": DQN, "SAC": SAC, "TD3": TD3}
     for (name, env), settings in (zoo.DISCRETE | zoo.CONTINUOUS).items():
         known = {*inspect.signature(kinds[name]).parameters, "n_timesteps", "n_envs", "normalize"}
         assert env in gym.registry
-        assert set(settings) <= known
+        assert set(settings) <= known | {"noise_type", "noise_std"}
+
+
+@pytest.mark.parametrize("name", ["sac", "td3"])
+def test_sac_and_td3_run_with_the_zoos_settings(name):
+    (run,) = quick("MountainCarContinuous-v0", name).runs
+    assert (run.error, run.agent) == (None, f"{name.upper()} (Zoo)")
+
+
+def test_the_zoos_names_for_noise_and_activations_become_sb3s_objects():
+    from stable_baselines3 import TD3
+
+    from pbrl_gym.interop import training
+
+    def built(kind, key):
+        settings = zoo.CONTINUOUS[key] | {"policy": "MlpPolicy"}
+        return training.build(kind, settings, lambda: gym.make("Pendulum-v1"), 0, 10)[0]
+
+    noise = built(TD3, ("TD3", "Pendulum-v1")).action_noise
+    assert np.std([noise() for _ in range(2000)]) == pytest.approx(0.1, rel=0.1)
+    assert built(PPO, ("PPO", "Hopper-v5")).policy.activation_fn is torch.nn.ReLU
 
 
 def test_the_callers_generators_and_threads_are_put_back():

@@ -7,6 +7,7 @@ import numpy as np
 from pbrl_gym.agents.bandits import arms as stats
 from pbrl_gym.agents.bandits.arms import BUSIEST, MEAN, PULLS, SQUARES, ArmAgent, Arms
 from pbrl_gym.engine import Rule, Turn, allowed, below, kernel, normal, uniform
+from pbrl_gym.engine.reward_range import NEAR
 
 
 @kernel
@@ -75,7 +76,9 @@ class Thompson(ArmAgent):
     """
 
     def make_rule(self) -> Rule:
-        return Rule(_choose, stats.update, stats.values, scratch=("scores",), one_step=True)
+        return Rule(
+            _choose, stats.update, stats.values, scratch=("scores",), one_step=True, gain_reach=NEAR
+        )
 
     def scored_odds(self, arms: np.ndarray, variances: np.ndarray) -> np.ndarray:
         return odds_of_highest(arms[MEAN], self.memory.exploration * np.sqrt(variances))

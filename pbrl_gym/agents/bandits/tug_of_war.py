@@ -19,6 +19,7 @@ from pbrl_gym.agents.thresholds.schedule import number_decision
 from pbrl_gym.agents.thresholds.tree import takes_lower
 from pbrl_gym.aliases import Member
 from pbrl_gym.engine import Rule, Step, Turn, kernel
+from pbrl_gym.engine.reward_range import NEAR
 from pbrl_gym.sources import Source
 from pbrl_gym.storage.model_file import Content
 
@@ -141,7 +142,7 @@ class TugOfWar(Agent[TugOfWarSettings]):
         return settings
 
     def make_rule(self) -> Rule:
-        return Rule(_choose, _update, _values, scratch=("repeats",), one_step=True)
+        return Rule(_choose, _update, _values, scratch=("repeats",), one_step=True, gain_reach=NEAR)
 
     def make_memory(self, lanes: int, slots: int) -> Memory:
         s, arms = self.settings, self.n_actions

@@ -16,6 +16,7 @@ from pbrl_gym.agents.bandits.arms import (
     Numbers,
 )
 from pbrl_gym.engine import Rule, Turn, best, kernel
+from pbrl_gym.engine.reward_range import NEAR
 from pbrl_gym.jit import plain
 
 
@@ -50,7 +51,9 @@ class UCB(ArmAgent):
     """
 
     def make_rule(self) -> Rule:
-        return Rule(_choose, stats.update, stats.values, scratch=("scores",), one_step=True)
+        return Rule(
+            _choose, stats.update, stats.values, scratch=("scores",), one_step=True, gain_reach=NEAR
+        )
 
     def scored_odds(self, arms: np.ndarray, variances: np.ndarray) -> np.ndarray:
         log_ratio = math.log(arms[PULLS].sum()) - arms[LOG_PULLS]

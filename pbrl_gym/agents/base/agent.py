@@ -25,7 +25,7 @@ from pbrl_gym.storage.migrations import migrate
 from pbrl_gym.storage.model_file import Content, Target, reporting_damage
 from pbrl_gym.tasks.access import GivenEnv, attribute, make_env, spaces_of
 
-_SHAPING = "rule", "bins", "bounds", "action_bins"
+_SHAPING = "rule", "approximator", "bins", "bounds", "action_bins"
 _NOT_SETTINGS = "engine", "verbose", "tensorboard_log"
 
 
@@ -146,8 +146,8 @@ class Agent(Learning[S], Predicting[S], Interacting[S]):
         """The model in a file. Training it further with `learn` needs `env`.
 
         Keywords (or `custom_objects`) are the constructor's, and replace the saved ones, except for
-        `rule`, `bins`, `bounds` and `action_bins`. `Agent.load` opens a file of any of this
-        package's agents.
+        `rule`, `approximator`, `bins`, `bounds` and `action_bins`. `Agent.load` opens a file of any
+        of this package's agents.
         """
         saved = model_file.read(path)
         with reporting_damage(path):

@@ -47,6 +47,10 @@ class Core(ABC, Generic[S]):
 
     # What a subclass gives.
 
+    def make_actions(self, settings: S) -> Actions:
+        """The action's parts and their levels, for the settings as the user gave them."""
+        return Actions(self.action_space, settings.action_bins)
+
     def configure(self, settings: S) -> S:
         """Check the settings and fill in defaults. `self.env` is None if there is none yet."""
         return settings
@@ -98,7 +102,7 @@ class Core(ABC, Generic[S]):
         self.observation_space, self.action_space = spaces
         mask = mask_key(self.observation_space) if settings.masked else None
         self.layout = Layout(self.observation_space, without=mask)
-        self.actions = Actions(self.action_space, settings.action_bins)
+        self.actions = self.make_actions(settings)
         self.n_actions = self.actions.joint
         """The joint actions: every combination of the levels of the action's parts."""
         self.seed = None if seed is None else checks.count("seed", seed, 0, LAST_SEED)

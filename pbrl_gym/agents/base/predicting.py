@@ -99,8 +99,8 @@ class Predicting(Core[S]):
     ) -> np.ndarray:
         """The odds of each action under `predict`: (actions,), or (n, actions) for a batch.
 
-        The actions are joint ones or, for PBRL with tiles, the levels of each part in turn. Under
-        a mask, the odds are counted from 20,000 choices.
+        The actions are joint ones or, for PBRL with tiles or a network, the levels of each part in
+        turn. Under a mask, the odds are counted from 20,000 choices.
         """
         rows, states, values, batch = self.inspect(observation)
         if action_masks is None and self.settings.masked:

@@ -5,6 +5,7 @@ import numpy as np
 from pbrl_gym import checks
 from pbrl_gym.agents.base.conditions import Conditions
 from pbrl_gym.agents.base.core import Core, S
+from pbrl_gym.storage import records
 from pbrl_gym.storage.model_file import Content, copy_into
 from pbrl_gym.version import __version__
 
@@ -29,6 +30,7 @@ def contents(model: Core[S], conditions: Conditions) -> Content:
             "successes": list(history.successes.copy()),
         },
         "random": session.workspace.random,
+        "rewards": records.by_field(session.workspace.rewards),
         "grid": {"edges": model.grid.edges, "warm_up": model.grid.warm_up},
         "memory": model.pack(),
     }
@@ -41,6 +43,7 @@ def restore(model: Core[S], saved: Content) -> None:
     session.steps = checks.count("the saved step count", saved["steps"])
     session.decisions = checks.count("the saved decision count", saved["decisions"])
     copy_into(session.workspace.random, saved["random"], "random state")
+    records.restore(session.workspace.rewards, saved["rewards"], "range of rewards")
     episodes = np.empty((len(history["episodes"]), 2))
     copy_into(episodes, history["episodes"], "history")
     session.history.extend(episodes)

@@ -35,7 +35,7 @@ class Settings:
         bins: Bins for each `Box` dimension: one number, or one for each.
         bounds: One `(low, high)` for each `Box` dimension, in place of an estimate.
         action_bins: Even levels for each `Box` dimension of the action, both ends included: one
-            number, or one for each. The default is 5, or 3 above two dimensions.
+            number, or one for each. The default is 5, or 3 above two dimensions; 31 for a network.
         masked: Whether to train on legal actions only, as the environment's mask gives them.
     """
 

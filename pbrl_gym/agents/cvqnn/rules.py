@@ -10,6 +10,7 @@ from pbrl_gym.agents.cvqnn import exact, fock
 from pbrl_gym.agents.cvqnn.circuit import DARK, LEARNED, Memory
 from pbrl_gym.engine import Rule, Step, Turn, best, kernel, random_action, uniform
 from pbrl_gym.engine.choices import first_best
+from pbrl_gym.engine.reward_range import NEAR
 from pbrl_gym.jit import UNBOUND, fill
 
 AMPLITUDE = 0.5
@@ -186,6 +187,7 @@ def make_rule(rule: str, backend: str) -> Rule:
             f for f in Memory._fields[LEARNED:] if Memory.__annotations__[f] is np.ndarray
         ),
         one_step=True,
+        gain_reach=None if rule == "paper" else NEAR,
         interpreted=interpreted,
         names=(rule, backend),
     )

@@ -1,6 +1,6 @@
 """PBRL: a table of threshold bandits, each decided by a sample of a chaotic signal."""
 
-import math
+import dataclasses
 from functools import cached_property
 from typing import Any
 
@@ -8,17 +8,25 @@ import numpy as np
 
 from pbrl_gym import checks
 from pbrl_gym.agents.base import Agent
-from pbrl_gym.agents.pbrl import paper, table, tile_form, tilings
-from pbrl_gym.agents.pbrl.form import Form, PBRLSettings
+from pbrl_gym.agents.pbrl import paper
+from pbrl_gym.agents.pbrl.approximators import default_approximator
+from pbrl_gym.agents.pbrl.form import Approximator, Form, PBRLSettings
+from pbrl_gym.agents.pbrl.network.form import NetworkForm
+from pbrl_gym.agents.pbrl.table.form import TableForm
+from pbrl_gym.agents.pbrl.tiles.form import TileForm
 from pbrl_gym.agents.published import Failure, with_paper_task
 from pbrl_gym.aliases import Member
 from pbrl_gym.engine import Rule
 from pbrl_gym.engine.learner import Memory
 from pbrl_gym.sources import Source
+from pbrl_gym.spaces.actions import FINE_BINS, Actions
 from pbrl_gym.storage.model_file import Content
 
-_FEW_STATES = 4096  # an integer `Box` with more values than this is learned faster with tiles
-_FEW_COMBINATIONS = 64  # a table tries each joint action in each state, and tiles each level
+_FORMS: dict[str, type[Form[Any]]] = {
+    "table": TableForm,
+    "tiles": TileForm,
+    "network": NetworkForm,
+}
 
 
 class PBRL(Agent[PBRLSettings]):
@@ -33,11 +41,26 @@ class PBRL(Agent[PBRLSettings]):
     Settings = PBRLSettings
     source: Source
     rule: str
+    approximator: Approximator | None
     gamma: float
     learning_rate: float | None
     delta_th: float | None
     penalty: float | None
     failure: Failure | None
+    threads: int | None
+
+    def make_actions(self, settings: PBRLSettings) -> Actions:
+        actions = super().make_actions(settings)
+        if settings.rule == "paper" or self._approximator(settings, actions) != "network":
+            return actions
+        fine = Actions(self.action_space, settings.action_bins, FINE_BINS)
+        return actions if 0 < self.layout.channel < fine.width else fine
+
+    def _approximator(self, settings: PBRLSettings, actions: Actions) -> Approximator:
+        if settings.approximator is None:
+            return default_approximator(settings, self.layout, actions)
+        checks.choice("approximator", settings.approximator, _FORMS)
+        return settings.approximator
 
     def configure(self, settings: PBRLSettings) -> PBRLSettings:
         if checks.choice("rule", settings.rule, ("td", "paper")) == "paper":
@@ -48,7 +71,7 @@ class PBRL(Agent[PBRLSettings]):
         return settings
 
     def _configure_paper(self, settings: PBRLSettings) -> PBRLSettings:
-        settings.refuse("learning_rate", under='rule="paper"')
+        settings.refuse("approximator", "learning_rate", "threads", under='rule="paper"')
         if self.n_actions != 2:
             raise ValueError(
                 f'rule="paper" needs two actions, not {self.n_actions}: use the default, rule="td"'
@@ -63,28 +86,19 @@ class PBRL(Agent[PBRLSettings]):
         settings.refuse("delta_th", "penalty", "failure", under='rule="td"')
         if settings.learning_rate is not None:
             checks.number("learning_rate", settings.learning_rate, 0, 1, strict=True)
-        layout = self.layout
-        if layout.discrete.all():
+        if self.layout.discrete.all():
             settings.refuse("bins", "bounds", under='rule="td" with no Box to discretize')
-            return settings.with_defaults(gamma=table.GAMMA)
-        values = (layout.high - layout.low + 1)[~layout.discrete]
-        countable = layout.whole.all() and math.prod(values.tolist()) <= _FEW_STATES
-        if countable and settings.bins is None and settings.bounds is None:
-            return settings.with_defaults(gamma=table.GAMMA)
-        return settings.with_defaults(gamma=tile_form.GAMMA, bins=tilings.default_bins(layout.dims))
+        name = self._approximator(settings, self.actions)
+        return _FORMS[name].complete(settings.with_defaults(approximator=name), self.layout)
 
     @cached_property
     def _form(self) -> Form[Any]:
-        given = self.settings, self.layout, self.actions
-        if self.settings.rule == "paper":
-            return paper.PaperForm(*given)
-        few = len(self.actions.levels) == 1 or self.n_actions <= _FEW_COMBINATIONS
-        if few and self.settings.bins is None:
-            return table.TableForm(*given)
-        return tile_form.TileForm(*given)
+        name = self.settings.approximator
+        kind = paper.PaperForm if name is None else _FORMS[name]
+        return kind(self.settings, self.layout, self.actions)
 
     def make_rule(self) -> Rule:
-        return self._form.rule
+        return dataclasses.replace(self._form.rule, threads=self.settings.threads)
 
     def make_memory(self, lanes: int, slots: int) -> Memory:
         return self._form.make_memory(self.n_states, lanes, slots)

@@ -14,6 +14,7 @@ from pbrl_gym.spaces.layout import Layout
 from pbrl_gym.storage.model_file import Content
 
 M = TypeVar("M")
+Approximator = Literal["table", "tiles", "network"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,16 +23,21 @@ class PBRLSettings(SignalSettings):
 
     Attributes:
         rule: "td", ours, or "paper", equations (1) and (2) of Urushibara et al.
-        gamma: The discount. Under "td", 0.99 where states are discrete and otherwise 0.996.
-        learning_rate: Under "td", the step size. By default it falls with visits.
+        approximator: Under "td", what holds the values: "table", "tiles" or "network". The default
+            follows from the spaces, and is "tiles" if there are `bins` or `bounds`.
+        gamma: The discount. Under "td", 0.99, or 0.996 with tiles.
+        learning_rate: Under "td", a fixed step size. By default it falls as training goes on.
+        threads: With a network, the threads that BLAS may use. Default 1.
         delta_th: Under "paper", ΔTH: a success's move of the threshold, in levels.
         penalty: Under "paper", A₀: a failure's move of the threshold, in levels.
         failure: Under "paper", what a failure is: "terminated" or "negative_reward".
     """
 
     rule: Literal["td", "paper"] = "td"
+    approximator: Approximator | None = None
     gamma: float | None = None
     learning_rate: float | None = None
+    threads: int | None = None
     delta_th: float | None = None
     penalty: float | None = None
     failure: Failure | None = None
@@ -45,6 +51,11 @@ class Form(ABC, Generic[M]):
     settings: PBRLSettings
     layout: Layout
     actions: Actions
+
+    @classmethod
+    def complete(cls, settings: PBRLSettings, layout: Layout) -> PBRLSettings:
+        """The settings with this form's defaults. It refuses what it cannot use."""
+        return settings
 
     @abstractmethod
     def make_memory(self, states: int, lanes: int, slots: int) -> M:

@@ -120,6 +120,7 @@ class Lockstep:
         generator = words[:, :4].T.copy()
         generator[3] |= np.uint64(1)  # PCG's increment is odd
         at.random[:], self._slots.row[:], self._slots.ended[:] = words[:, 4], cursors, 1
+        at.rewards["count"] = 0
         grid = for_lanes(learner.grid, self._lanes)
         stage = self._twin.arrays(self._twin.twin.world(generator), self._lanes)
         grid_arrays, *staged = (tuple(map(aligned, each)) for each in (grid, *stage))

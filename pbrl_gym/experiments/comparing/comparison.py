@@ -53,10 +53,10 @@ def compare(
 
     Args:
         env: An id (also `module:Id`), an environment to copy, or a function that makes one.
-        agents: A list of names (pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c, `module:Class`),
-            classes with `learn` and `predict`, or `(name or class, keywords)` pairs. The keys of a
-            dict of those are added to the labels. The default is those of pbrl, q, ppo, dqn and
-            a2c that can act in `env`.
+        agents: A list of names (pbrl, q, cvqnn, tow, ucb, thompson, ppo, dqn, a2c, sac, td3,
+            `module:Class`), classes with `learn` and `predict`, or `(name or class, keywords)`
+            pairs. The keys of a dict of those are added to the labels. The default is those of
+            pbrl, q and Stable-Baselines3's that can act in `env`.
         steps: Each run's budget of environment steps. The default is 50,000.
         zoo_budget: Whether an algorithm with the Zoo's settings trains on past `steps`, until it
             solves the task or has had the Zoo's budget. By default it does unless `steps` is given.

@@ -173,7 +173,7 @@ def test_the_table_of_thresholds_is_only_for_discrete_states():
         ("FrozenLake-v1", {"bins": 4}, "no effect"),
         ("CartPole-v1", {"learning_rate": 0}, "learning_rate"),
         ("CartPole-v1", {"bins": [3, 3]}, "2 entries for 4"),
-        (Match(spaces.Box(0, 1, (65,))), {}, "65, past the limit of 64"),
+        (Match(spaces.Box(0, 1, (65,))), {"bins": 4}, "up to 64 dimensions"),
         (Match(spaces.Discrete(10**7), actions=spaces.Discrete(3)), {}, "limit of 20,000,000"),
     ],
 )
@@ -369,10 +369,10 @@ def test_a_long_run_stays_solved_small_and_resumable():
         ("FrozenLake-v1", ("links", "state"), -1),
         ("FrozenLake-v1", ("links", "link"), 1),
         ("CartPole-v1", ("rows",), 2**20),
-        ("CartPole-v1", ("actions",), 2),
-        ("CartPole-v1", ("steps", "back"), 0),
+        ("CartPole-v1", ("replay", "actions"), 2),
+        ("CartPole-v1", ("replay", "steps", "back"), 0),
         ("CartPole-v1", ("totals", "replay_due"), 1e18),
-        ("CartPole-v1", ("points",), np.nan),
+        ("CartPole-v1", ("replay", "points"), np.nan),
     ],
 )
 def test_a_damaged_memory_is_refused(task, path, value):

@@ -1,6 +1,4 @@
-"""Bringing the content of an older model file up to the present format, a version at a time."""
-
-from collections.abc import Callable
+"""From format version 1 to 2: arrays are named for what they hold, and actions have parts."""
 
 import numpy as np
 
@@ -12,7 +10,7 @@ def _rename(fields: Content, **new_names: str) -> None:
         fields[new] = fields.pop(old)
 
 
-def _tiles_from_version_1(memory: Content) -> None:
+def _tiles(memory: Content) -> None:
     _rename(memory, tally="totals")
     _rename(memory["totals"], richest="best_running", credit="replay_due")
     memory["totals"]["unit"] = np.ones(1)
@@ -21,7 +19,7 @@ def _tiles_from_version_1(memory: Content) -> None:
     memory["masks"] = None
 
 
-def _table_from_version_1(memory: Content) -> None:
+def _table(memory: Content) -> None:
     _rename(memory, tally="totals")
     _rename(memory["totals"], lap_best="sweep_best")
     _rename(memory["states"], hope="optimistic")
@@ -30,13 +28,14 @@ def _table_from_version_1(memory: Content) -> None:
     pairs["masked"] = np.zeros_like(pairs["link"])
 
 
-def _from_version_1(saved: Content) -> None:
+def migrate(saved: Content) -> None:
+    """Change `saved` to what version 2 would have written."""
     # A subclass of PBRL is saved under its own name, so its forms are known by their fields.
     memory = saved["memory"]
     if {"tally", "lattice", "points"} <= memory.keys():
-        _tiles_from_version_1(memory)
+        _tiles(memory)
     elif {"tally", "pairs", "links"} <= memory.keys():
-        _table_from_version_1(memory)
+        _table(memory)
     _rename(saved["grid"], survey="warm_up")
     saved["history"] = {"episodes": saved["history"], "monitored": [], "successes": []}
     saved["conditions"] = {
@@ -48,13 +47,3 @@ def _from_version_1(saved: Content) -> None:
         # Under another wrapper, these models learned from `VecNormalize`'s output as it came.
         "undoes_under_wrappers": False,
     }
-
-
-_STEPS: dict[int, Callable[[Content], None]] = {1: _from_version_1}
-
-
-def migrate(saved: Content) -> None:
-    """Change `saved` to what the present version would have written."""
-    while (step := _STEPS.get(saved["version"])) is not None:
-        step(saved)
-        saved["version"] += 1

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_gym import checks
 from pbrl_gym.spaces.grid import Bins, Bounds, bins_per_dimension, bounds_per_dimension
 from pbrl_gym.spaces.layout import Layout
 
@@ -34,7 +33,6 @@ class Tilings(NamedTuple):
 
 def count(dims: int) -> int:
     """How many tilings cover that many dimensions."""
-    checks.count("the number of dimensions of the observation", dims, 1, MAX_DIMENSIONS)
     return 32 if dims <= 4 else 48 if dims <= FEW else 128
 
 

@@ -1,0 +1,1 @@
+"""PBRL's default rule with values from a small neural network."""

@@ -1,0 +1,1 @@
+"""PBRL's default rule for discrete states, with values from a learned model of the task."""

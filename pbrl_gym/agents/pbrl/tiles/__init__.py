@@ -1,0 +1,1 @@
+"""PBRL's default rule with tile-coded values."""
