@@ -19,7 +19,7 @@ def main() -> None:
         sys.exit(f"no benchmark {', '.join(unknown)}: choose from {', '.join(found)}")
     for name in sys.argv[1:] or found:
         rows = [row.cells() for row in importlib.import_module(f"benchmarks.bench_{name}").run()]
-        print(f"\n### {name}\n\n{table(HEADER, rows)}", flush=True)
+        print(f"\n### {name}\n\n{table(HEADER, rows)}" if rows else "", flush=True)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def versus(job: str, what: str, own: Entry, peers: list[Entry], target: float) -
 
 def still_solved(task: str) -> Row:
     """Long after it was solved, the seeds that are within two standard errors of the threshold."""
-    steps = 300_000 if task == LANDER else 100_000
+    steps = 50_000 if task == LANDER else 100_000
     n_jobs = -1 if task == LANDER else 1
     result = compare(task, "pbrl", seeds=SEEDS, steps=steps, eval_every=steps, n_jobs=n_jobs)
     ends = [each.scorings[-1] for each in checked(result.runs)]

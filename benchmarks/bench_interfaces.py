@@ -85,21 +85,27 @@ def _wrappers() -> Iterator[Row]:
 
 def _training() -> Iterator[Row]:
     stop = partial(StopTrainingOnMaxEpisodes, 10**9)
-    for job, make, callback in [
-        ("a function callback", partial(gym.make, TASK), lambda: lambda *_: True),
-        ("an SB3 callback", partial(gym.make, TASK), stop),
-        ("DummyVecEnv of 1", partial(make_vec_env, TASK, 1), type(None)),
-        ("DummyVecEnv of 8", partial(make_vec_env, TASK, 8), type(None)),
+    sizes = [(2, 2), (12, 2), (2, 32), (2, 1024), (12, 1024)]
+    for job, make, callback, approximator in [
+        ("a function callback", partial(gym.make, TASK), lambda: lambda *_: True, "tiles"),
+        ("an SB3 callback", partial(gym.make, TASK), stop, "tiles"),
+        ("DummyVecEnv of 1", partial(make_vec_env, TASK, 1), type(None), "tiles"),
+        ("DummyVecEnv of 8", partial(make_vec_env, TASK, 8), type(None), "tiles"),
         *(
-            (f"{dims} dimensions, {actions:,} actions", partial(Drift, dims, actions), type(None))
-            for dims, actions in [(2, 2), (12, 2), (2, 32), (2, 1024), (12, 1024)]
+            (
+                f"{dims} dimensions, {actions:,} actions",
+                partial(Drift, dims, actions),
+                type(None),
+                form,
+            )
+            for form, some in [("tiles", sizes), ("network", sizes[1:2])]
+            for dims, actions in some
         ),
     ]:
         ppo = PPO("MlpPolicy", make(), n_steps=256, seed=0)
         theirs = seconds(partial(ppo.learn, 2048, callback()), 1) / 2048
-        yield _race(
-            f"learn, {job}", 1 / learning(PBRL, make(), 20_000, callback()), theirs, "PPO", 2
-        )
+        ours = 1 / learning(PBRL, make(), 20_000, callback(), approximator=approximator)
+        yield _race(f"learn with {approximator}, {job}", ours, theirs, "PPO", 2)
     for mode, slots in [("sync", 8), ("vector_entry_point", 256)]:
         envs, actions = gym.make_vec(TASK, slots, mode), np.arange(slots) % 2
         envs.reset(seed=0)

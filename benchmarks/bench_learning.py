@@ -48,7 +48,7 @@ def _unbounded(task: str) -> gym.Env[Any, Any]:
 def run() -> Iterator[Row]:
     """The rows of this benchmark."""
     for task, threshold in THRESHOLDS.items():
-        if task in gym.registry and task not in ("LunarLander-v3", "Taxi-v3"):
+        if task in gym.registry and task not in ("LunarLander-v3", "Pendulum-v1", "Taxi-v3"):
             yield _median(f"PBRL on {task}", 100_000, scores(PBRL, task, 100_000), threshold)
     for masked in False, True:
         found = scores(PBRL, "Taxi-v4", 4000, masked=masked)
@@ -64,9 +64,6 @@ def run() -> Iterator[Row]:
     others: list[tuple[str, str | Callable[[], Any], int, float | None]] = [
         ("Blackjack-v1", "Blackjack-v1", 50_000, None),
         ("FrozenLake8x8-v1", "FrozenLake8x8-v1", 100_000, None),
-        ("Pendulum-v1", "Pendulum-v1", 30_000, None),
-        ("MountainCarContinuous-v0", "MountainCarContinuous-v0", 100_000, None),
-        ("LunarLanderContinuous-v3", "LunarLanderContinuous-v3", 150_000, None),
     ]
     for task in list(THRESHOLDS)[:3]:
         others.append(

@@ -136,7 +136,7 @@ CONTINUOUS: dict[tuple[str, str], Keywords] = {
     ("TD3", "BipedalWalkerHardcore-v3"): _tuned(1e7, learning_rate=Linear(7e-4), **_TD3_NOISE),
 }
 
-_PPO_WIDE = {
+_PPO_WIDE: Keywords = {
     "policy_kwargs": {
         "log_std_init": -2, "ortho_init": False, "activation_fn": "ReLU", "net_arch": [256, 256]
     }

@@ -61,8 +61,8 @@ def make_chooser(source: Source, actions: Actions, slots: int) -> dict[str, np.n
 
 @kernel
 def is_predicting(m: Chooser, turn: Turn) -> bool:
-    """Whether the choice is `predict`'s, which has the last slot."""
-    return turn.slot == len(m.ages) - 1
+    """Whether the choice is `predict`'s, which has the last slot. In rounds, slots are lanes."""
+    return turn.slot == len(m.ages) - 1 and turn.slot != turn.lane
 
 
 @kernel

@@ -228,6 +228,11 @@ def test_rounds_learn_apart():
     assert result.mean_returns[0] < -800 < result.mean_returns[-3:].mean()
 
 
+def test_rounds_search_as_learn_does():
+    result = run_rounds(PBRL, "MountainCarContinuous-v0", rounds=1, episodes=25, seed=0)
+    assert result.mean_returns[-5:].mean() > 60
+
+
 # The same answers.
 
 

@@ -51,7 +51,7 @@ def cell_of(m: Memory, lane: int, point: np.ndarray) -> int:
         x = point[dim] if is_category else standardised(m, lane, point, dim) * _FINENESS
         mixed = (mixed + np.uint64(math.floor(x + 0.5) & 0xFFFFFFFF) + np.uint64(1)) * _MIXER
         mixed ^= mixed >> np.uint64(32)
-    return np.int64(mixed % np.uint64(ENTRIES - len(m.groups)))
+    return int(np.int64(mixed % np.uint64(ENTRIES - len(m.groups))))
 
 
 @kernel

@@ -11,8 +11,6 @@ al. 2016), so (1 - α) g is the true gap.
 
 import math
 
-import numpy as np
-
 from pbrl_gym.agents.pbrl.replay import AFTER, BEFORE, place_of, reward_at
 from pbrl_gym.agents.pbrl.search import margin, penalty_line
 from pbrl_gym.agents.pbrl.tiles.memory import Memory
@@ -65,20 +63,19 @@ def sweep(m: Memory, lane: int, serial: int, length: int, is_new: bool) -> int:
     # A penalty, or an action known to lose so much, tells nothing of the others in its state.
     penalty = penalty_line(m.search[lane], m.rewards[lane])
     ruinous = horizon(m.gamma) * margin(m.search[lane], m.rewards[lane]) * per_unit
-    ahead: float | np.float32 = 0.0
-    done, side = 0, AFTER
+    ahead, done, side = 0.0, 0, AFTER
     while done < length and serial >= m.span[lane].oldest:
         place = place_of(m, serial)
         step, taken = m.steps[lane, place], m.actions[lane, place]
         evaluate(m, lane, m.points[lane, place, side])
-        best = best_value(m, lane, place, side)
+        best = float(best_value(m, lane, place, side))
         if side == AFTER:  # a stretch starts from the value that its last step led to
             ahead, side = best, BEFORE
             continue
         future = 0.0 if step.terminated else totals.baseline + min(max(ahead, -_LARGEST), _LARGEST)
         reward = reward_at(m, lane, place)
         target = reward * per_unit + m.gamma * future - totals.baseline
-        value = taken_value(m, taken)
+        value = float(taken_value(m, taken))
         error = advantage_error(target, value, best)
         is_ruinous = best - value > ruinous or reward < penalty
         if is_new:
