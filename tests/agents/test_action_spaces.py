@@ -15,6 +15,7 @@ from pbrl_gym import CVQNN, PBRL, UCB, Agent, QLearning, Thompson, TugOfWar
 from pbrl_gym.cli import main
 from pbrl_gym.experiments import compare, evaluate, run_rounds, tune
 from pbrl_gym.sources import Normal
+from pbrl_gym.spaces.actions import Actions
 from pbrl_gym.wrappers import EntropyObservation
 from tests.toys import assert_same
 
@@ -71,7 +72,8 @@ def aim(request):
     [(PBRL, True), *((kind, False) for kind in (PBRL, QLearning, TugOfWar, UCB, Thompson))],
 )
 def test_each_agent_finds_the_best_action(kind, continuous, aim, tmp_path):
-    kind(aim(continuous), seed=0).learn(6000).save(tmp_path / "model")
+    bins = 5 if continuous and not Actions(aim().action_space).layout.discrete.all() else None
+    kind(aim(continuous), seed=0, action_bins=bins).learn(6000).save(tmp_path / "model")
     model = Agent.load(tmp_path / "model")
     assert evaluate(model, aim(continuous), episodes=20).mean == 1
     observation = aim(continuous).reset(seed=0)[0]
@@ -153,8 +155,12 @@ def test_action_bins_are_saved_and_cannot_change(tmp_path):
 @pytest.mark.parametrize("continuous", [False, True])
 def test_an_entropy_channel_has_a_sample_for_each_comparison(continuous):
     env = EntropyObservation(Aim(*TARGETS["Box"], continuous), Normal())
+    assert env.observation_space["entropy"].shape == (5 + 5,)
+    assert PBRL(env).actions.levels == ((31, 31) if continuous else (5, 5))
+    env = EntropyObservation(Aim(*TARGETS["Box"], continuous), Normal(), action_bins=5)
     assert env.observation_space["entropy"].shape == (3 + 3,)
-    built_in = PBRL(Aim(*TARGETS["Box"], continuous), seed=4, source=Normal()).learn(500)
+    plain = Aim(*TARGETS["Box"], continuous)
+    built_in = PBRL(plain, seed=4, source=Normal(), action_bins=5).learn(500)
     assert_same(PBRL(env, seed=4).learn(500), built_in)
     with pytest.raises(ValueError, match="needs 8 samples"):
         PBRL(env, action_bins=9)
@@ -176,7 +182,8 @@ def test_rounds_learn_parts(aim):
 
 def test_compare_enters_only_agents_that_can_act():
     result = compare(SWING, steps=200, seeds=1, eval_every=200, episodes=2)
-    assert [run.agent.split()[0] for run in result.runs] == ["PBRL", "QLearning", "PPO", "A2C"]
+    names = [run.agent.split()[0] for run in result.runs]
+    assert names == ["PBRL", "QLearning", "PPO", "A2C", "SAC", "TD3"]
     assert not result.failures and result.protocol.threshold == -200
     result = compare(partial(Aim, *TARGETS["Dict"]), steps=400, seeds=1, eval_every=400)
     assert len(result.runs) == 2 and result.runs[0].scorings[-1].score == 1

@@ -74,7 +74,7 @@ def test_another_thread_sees_whole_steps(env, engine):
     (thread := threading.Thread(target=model.learn, args=(steps, None, None, None, False))).start()
     while thread.is_alive() or not looks:
         saved, looks = reloaded(model), looks + 1
-        assert saved.memory.totals["steps"][0] == saved.num_timesteps
+        assert saved.memory.rewards["count"][0] == saved.num_timesteps
         assert 0 <= saved.num_timesteps - saved.history.lengths.sum() <= 500
         model.predict(observation)
     thread.join()

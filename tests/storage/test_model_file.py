@@ -37,7 +37,7 @@ def npy(array):
 def test_it_holds_only_json_and_arrays(path):
     with zipfile.ZipFile(path) as file:
         assert {name.rpartition(".")[2] for name in file.namelist()} == {"json", "npy"}
-        assert json.loads(file.read("model.json"))["version"] == 2
+        assert json.loads(file.read("model.json"))["version"] == 3
     assert type(Agent.load(path)) is QLearning
 
 
@@ -76,7 +76,7 @@ def test_the_environments_keywords_are_kept(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda header, _: header.update(version=3), "newer"),
+        (lambda header, _: header.update(version=4), "newer"),
         (lambda header, _: header.update(format="other"), "not a pbrl-gym model"),
         (lambda header, _: header.update(agent="os.system"), "holds a os.system model"),
         (lambda header, _: header.pop("memory"), "damaged"),

@@ -1,6 +1,6 @@
 """Noticing that a task has changed, so that the steps remembered from before would mislead.
 
-Each window of steps gets a score: the discounted return that its rewards and ends imply. The task
+Each window of steps gets a score: the discounted return of an episode with such rewards and ends. The task
 has changed if a window loses most of what learning had gained, and the next two stay poor.
 """
 
@@ -9,7 +9,7 @@ import numpy as np
 from pbrl_gym.engine import kernel
 from pbrl_gym.jit.records import record
 
-# The window's steps, those that the agent chose, its terminations and its total reward; the windows
+# The window's steps, those that the agent chose, its episodes' ends and its total reward; the windows
 # so far, and the poor ones in a row; the lowest score, the usual one, and its usual deviation.
 WATCH = record(i8="steps own ends windows poor", f8="total lowest usual deviation")
 WINDOW = 1000
@@ -25,7 +25,7 @@ _RATE = 0.25  # how fast the usual score and deviation follow
 
 @kernel
 def mean_return(total: float, steps: int, ends: int, gamma: float) -> float:
-    """The discounted return of steps with that total reward, of which `ends` terminated."""
+    """The discounted return of steps with that total reward, of which `ends` ended an episode."""
     return total / max(steps * (1 - gamma) + gamma * ends, 1e-3 * steps)
 
 
@@ -40,11 +40,11 @@ def _is_poor(watch: np.record, score: float) -> bool:
 
 
 @kernel
-def has_changed(watch: np.record, reward: float, terminated: bool, own: bool, gamma: float) -> bool:
+def has_changed(watch: np.record, reward: float, ended: bool, own: bool, gamma: float) -> bool:
     """Count a step. True once, when the last `POOR_WINDOWS` windows have all been poor."""
     watch.steps += 1
     watch.own += own
-    watch.ends += terminated
+    watch.ends += ended
     watch.total += reward
     if watch.steps < WINDOW:
         return False

@@ -192,8 +192,8 @@ def forget_if_changed(m: Replay, lane: int, own: bool, gamma: float, kept: int) 
     """After `remember`: if the task has changed, drop all but `kept` steps, and say so."""
     span = m.span[lane]
     place = place_of(m, span.steps - 1)
-    terminated = m.steps[lane, place].terminated != 0
-    if not has_changed(m.watch[lane], reward_at(m, lane, place), terminated, own, gamma):
+    ended = span.last_end == span.steps - 1
+    if not has_changed(m.watch[lane], reward_at(m, lane, place), ended, own, gamma):
         return False
     span.oldest = max(span.oldest, span.steps - kept)
     return True
