@@ -62,7 +62,7 @@ def test_a_failure_is_an_exit_code_after_the_results_are_written(run, tmp_path):
     ("line", "message"),
     [
         ("Nowhere-v0 --agents q", "Nowhere"),
-        ("CartPole-v1 --agents q,sac", "'sac'"),
+        ("CartPole-v1 --agents q,ddpg", "'ddpg'"),
         ("CartPole-v1 --agents q,pbrl --set gamma=1", "AGENT.gamma=VALUE"),
         ("CartPole-v1 --agents Q,ppo --set q.gama=1", "did you mean 'gamma'"),
         ("CartPole-v1 --agents q --set gamma=2", "gamma must be"),

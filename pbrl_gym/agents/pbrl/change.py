@@ -1,7 +1,7 @@
 """Noticing that a task has changed, so that the steps remembered from before would mislead.
 
-Each window of steps gets a score: the discounted return of an episode with such rewards and ends. The task
-has changed if a window loses most of what learning had gained, and the next two stay poor.
+Each window of steps gets a score: the discounted return of an episode with such rewards and ends.
+The task has changed if a window loses most of what learning had gained, and the next two stay poor.
 """
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from pbrl_gym.engine import kernel
 from pbrl_gym.jit.records import record
 
-# The window's steps, those that the agent chose, its episodes' ends and its total reward; the windows
-# so far, and the poor ones in a row; the lowest score, the usual one, and its usual deviation.
+# The window's steps, those that the agent chose, those that ended an episode, and its total reward;
+# the windows so far, and the poor ones in a row; the lowest score, the usual one and its deviation.
 WATCH = record(i8="steps own ends windows poor", f8="total lowest usual deviation")
 WINDOW = 1000
 POOR_WINDOWS = 3

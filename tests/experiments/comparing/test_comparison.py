@@ -270,7 +270,7 @@ def test_thresholds_episodes_and_caps(name, kwargs, given, expected):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"agents": "sac"}, "must be one of"),
+        ({"agents": "ddpg"}, "must be one of"),
         ({"agents": []}, "no agents"),
         ({"agents": [dict]}, "learn and a predict"),
         ({"agents": [3]}, "an agent must be"),
